@@ -1,0 +1,90 @@
+//! Finding and opening a wgpu adapter.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use burn::tensor::{Device, DeviceKind};
+use wgpu::{AdapterInfo, DeviceType};
+
+use super::Backend;
+use crate::error::contain_panic;
+use crate::{Error, Result};
+
+/// What the adapter says that it can do.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct GpuLimits {
+    pub workgroup_bytes: usize,
+    pub workgroup_threads: usize,
+    pub buffer_bytes: usize,
+    pub is_software: bool,
+}
+
+/// The adapters of the graphics API that Burn uses on this system, best first.
+fn adapters() -> Vec<AdapterInfo> {
+    let backends = wgpu::Backends::VULKAN | wgpu::Backends::METAL;
+    let instance = wgpu::Instance::new(wgpu::InstanceDescriptor { backends, ..wgpu::InstanceDescriptor::new_without_display_handle() });
+    let mut found: Vec<_> = cubecl::future::block_on(instance.enumerate_adapters(backends)).iter().map(wgpu::Adapter::get_info).collect();
+    let order = [DeviceType::DiscreteGpu, DeviceType::IntegratedGpu, DeviceType::VirtualGpu, DeviceType::Other, DeviceType::Cpu];
+    found.sort_by_key(|adapter| order.iter().position(|&kind| kind == adapter.device_type));
+    found
+}
+
+fn describe(adapter: &AdapterInfo) -> String {
+    let kind = match adapter.device_type {
+        DeviceType::DiscreteGpu => "discrete GPU",
+        DeviceType::IntegratedGpu => "integrated GPU",
+        DeviceType::VirtualGpu => "virtual GPU",
+        DeviceType::Cpu => "software adapter",
+        DeviceType::Other => "unknown kind",
+    };
+    format!("{}, {kind}", adapter.name)
+}
+
+pub(super) fn descriptions() -> Vec<String> {
+    adapters().iter().map(describe).collect()
+}
+
+pub(super) fn open_hardware() -> Option<Backend> {
+    let best = adapters().into_iter().next()?;
+    (!matches!(best.device_type, DeviceType::Cpu | DeviceType::Other)).then(|| open(None).ok())?
+}
+
+pub(super) fn open(index: Option<usize>) -> Result<Backend> {
+    // Burn can set up each device only once in a process.
+    static OPENED: Mutex<BTreeMap<usize, Backend>> = Mutex::new(BTreeMap::new());
+    let mut opened = OPENED.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+    let index = index.unwrap_or(0);
+    if let Some(backend) = opened.get(&index) {
+        return Ok(backend.clone());
+    }
+    let adapters = adapters();
+    if adapters.is_empty() {
+        return Err(Error::Device(
+            "wgpu found no adapter. Install your GPU's Vulkan driver (on Debian, `nvidia-driver` for NVIDIA or \
+             `mesa-vulkan-drivers` for AMD and Intel), or use --backend flex"
+                .into(),
+        ));
+    }
+    let adapter = adapters.get(index).ok_or_else(|| {
+        Error::setting("--backend", format!("there is no wgpu:{index}; `trainer devices` lists the adapters"))
+    })?;
+    let among_its_kind = adapters[..index].iter().filter(|other| other.device_type == adapter.device_type).count();
+    let kind = match adapter.device_type {
+        DeviceType::DiscreteGpu => DeviceKind::DiscreteGpu(among_its_kind),
+        DeviceType::IntegratedGpu => DeviceKind::IntegratedGpu(among_its_kind),
+        DeviceType::VirtualGpu => DeviceKind::VirtualGpu(among_its_kind),
+        DeviceType::Cpu => DeviceKind::Cpu,
+        DeviceType::Other => DeviceKind::DefaultDevice,
+    };
+    let started = contain_panic(|| Device::wgpu_options().device_kind(kind).init_with_setup().map_err(|error| error.to_string()));
+    let (device, setup) = started.flatten().map_err(|cause| Error::Device(format!("cannot open {}: {cause}", adapter.name)))?;
+    let (adapter, limits) = (setup.adapter.get_info(), setup.device.limits());
+    let gpu = GpuLimits {
+        workgroup_bytes: limits.max_compute_workgroup_storage_size as usize,
+        workgroup_threads: limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x) as usize,
+        buffer_bytes: limits.max_buffer_size.min(limits.max_storage_buffer_binding_size) as usize,
+        is_software: adapter.device_type == DeviceType::Cpu,
+    };
+    let backend = Backend { name: "wgpu", description: describe(&adapter), device, gpu: Some(gpu) };
+    Ok(opened.entry(index).or_insert(backend).clone())
+}

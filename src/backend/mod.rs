@@ -1,0 +1,157 @@
+//! Choosing a Burn device.
+
+#[cfg(feature = "wgpu")]
+mod gpu;
+
+use std::fmt;
+use std::str::FromStr;
+
+use burn::tensor::Device;
+
+#[cfg(feature = "wgpu")]
+pub(crate) use self::gpu::GpuLimits;
+use crate::error::contain_panic;
+use crate::{Error, Result};
+
+#[cfg(not(any(feature = "flex", feature = "ndarray")))]
+compile_error!("turn on at least one backend feature: flex, ndarray or wgpu");
+
+/// Which backend to use.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum BackendChoice {
+    /// A hardware GPU if `wgpu` is built in and one is present, else `ndarray` if that is built in, else `flex`.
+    #[default]
+    Auto,
+    /// Burn's CPU backend, with this crate's fused step.
+    Flex,
+    /// Burn's older CPU backend.
+    Ndarray,
+    /// The best GPU, or the one at this position in [`Backend::gpus`].
+    Wgpu(Option<usize>),
+}
+
+impl FromStr for BackendChoice {
+    type Err = String;
+
+    fn from_str(text: &str) -> std::result::Result<Self, String> {
+        let text = text.trim().to_lowercase();
+        match (text.as_str(), text.strip_prefix("wgpu:").map(str::parse)) {
+            ("auto" | "", _) => Ok(Self::Auto),
+            ("flex", _) => Ok(Self::Flex),
+            ("ndarray", _) => Ok(Self::Ndarray),
+            ("wgpu", _) => Ok(Self::Wgpu(None)),
+            (_, Some(Ok(index))) => Ok(Self::Wgpu(Some(index))),
+            _ => Err("choose from auto, flex, ndarray, wgpu, or wgpu:N for a device that `trainer devices` lists".into()),
+        }
+    }
+}
+
+/// A device that is ready to use.
+#[derive(Clone, Debug)]
+pub struct Backend {
+    name: &'static str,
+    description: String,
+    pub(crate) device: Device,
+    #[cfg(feature = "wgpu")]
+    pub(crate) gpu: Option<GpuLimits>,
+}
+
+impl Backend {
+    /// Opens a backend. One that is not built in gives the `cargo` line that adds it.
+    pub fn new(choice: BackendChoice) -> Result<Self> {
+        let feature = match choice {
+            BackendChoice::Auto => {
+                #[cfg(feature = "wgpu")]
+                if let Some(gpu) = gpu::open_hardware() {
+                    return Ok(gpu);
+                }
+                return Self::new(BackendChoice::Ndarray).or_else(|_| Self::new(BackendChoice::Flex));
+            }
+            #[cfg(feature = "flex")]
+            BackendChoice::Flex => return Ok(Self::on_cpu("flex", Device::flex())),
+            #[cfg(not(feature = "flex"))]
+            BackendChoice::Flex => "flex",
+            #[cfg(feature = "ndarray")]
+            #[expect(deprecated, reason = "Burn prefers flex, but ndarray stays supported")]
+            BackendChoice::Ndarray => return Ok(Self::on_cpu("ndarray", Device::ndarray())),
+            #[cfg(not(feature = "ndarray"))]
+            BackendChoice::Ndarray => "ndarray",
+            #[cfg(feature = "wgpu")]
+            BackendChoice::Wgpu(index) => return gpu::open(index),
+            #[cfg(not(feature = "wgpu"))]
+            BackendChoice::Wgpu(_) => "wgpu",
+        };
+        #[allow(unreachable_code, reason = "with every backend built in, none is missing")]
+        Err(not_built_in(feature))
+    }
+
+    fn on_cpu(name: &'static str, device: Device) -> Self {
+        Self {
+            name,
+            description: "CPU".into(),
+            device,
+            #[cfg(feature = "wgpu")]
+            gpu: None,
+        }
+    }
+
+    /// The names of the backends in this build.
+    pub fn built_in() -> Vec<&'static str> {
+        let all = [("flex", cfg!(feature = "flex")), ("ndarray", cfg!(feature = "ndarray")), ("wgpu", cfg!(feature = "wgpu"))];
+        all.into_iter().filter_map(|(name, present)| present.then_some(name)).collect()
+    }
+
+    /// A line on each adapter that wgpu finds; none if it is not built in.
+    pub fn gpus() -> Vec<String> {
+        cfg_select! {
+            feature = "wgpu" => { gpu::descriptions() }
+            _ => { Vec::new() }
+        }
+    }
+
+    /// `flex`, `ndarray` or `wgpu`.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The hardware, in a phrase.
+    pub fn description(&self) -> &str {
+        &self.description
+    }
+
+    pub(crate) fn is_gpu(&self) -> bool {
+        self.name == "wgpu"
+    }
+
+    /// Where f64 work runs, since many GPUs have none.
+    pub(crate) fn host(&self) -> Self {
+        match self.is_gpu().then(|| Self::new(BackendChoice::Flex)) {
+            Some(Ok(flex)) => flex,
+            _ => self.clone(),
+        }
+    }
+
+    /// Runs tensor work. Burn reports a lost device or exhausted memory by panicking, which becomes an error here.
+    pub(crate) fn guard<T>(&self, work: impl FnOnce() -> T) -> Result<T> {
+        if !self.is_gpu() {
+            return Ok(work());
+        }
+        contain_panic(work).map_err(|cause| {
+            Error::Device(format!(
+                "{self} was lost or ran out of memory ({cause}). Finished runs are kept: run the command again, or use --backend flex"
+            ))
+        })
+    }
+}
+
+fn not_built_in(feature: &str) -> Error {
+    let problem = format!("{feature} is not built in; build with `cargo build --release --features {feature}`");
+    Error::setting("--backend", problem)
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{} ({})", self.name, self.description)
+    }
+}

@@ -1,0 +1,90 @@
+//! Text cells as levels: which spellings mean the same thing.
+
+use std::collections::{BTreeMap, HashMap};
+
+use crate::table::{Notation, Text};
+use crate::wording::{listed, quoted};
+
+/// A cell's standard spelling: empty if missing, `1` for `1.0`, and single spaces. Codes such as `007` are kept.
+pub(super) fn standard_spelling(cell: &str, notation: &Notation) -> String {
+    if notation.is_missing(cell) {
+        return String::new();
+    }
+    let digits = cell.trim_start_matches(['+', '-']).as_bytes();
+    let plain = digits.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'.' | b',')) && digits.len() <= 15;
+    match notation.number(cell.as_bytes()) {
+        Some(value) if plain && !value.is_nan() && !matches!(digits, [b'0', b'0'..=b'9', ..]) => value.to_string(),
+        _ => cell.split_whitespace().collect::<Vec<_>>().join(" "),
+    }
+}
+
+/// What two standard spellings of one level have in common.
+pub(super) fn key(spelling: &str, match_case: bool) -> String {
+    if match_case { spelling.into() } else { spelling.to_lowercase() }
+}
+
+/// A column's distinct levels, in order.
+pub(super) struct Levels {
+    /// The commonest spelling of each; empty for missing.
+    pub names: Vec<String>,
+    pub counts: Vec<usize>,
+    /// Each row's level.
+    pub codes: Vec<u32>,
+    /// Sets of spellings that were taken as one level.
+    merged: Vec<Vec<String>>,
+}
+
+impl Levels {
+    pub fn of(text: &Text, notation: &Notation, match_case: bool) -> Self {
+        let standard: Vec<String> = text.spellings.iter().map(|cell| standard_spelling(cell, notation)).collect();
+        let counts = text.counts();
+        let mut by_key: BTreeMap<String, Vec<usize>> = BTreeMap::new();
+        for (index, spelling) in standard.iter().enumerate() {
+            by_key.entry(key(spelling, match_case)).or_default().push(index);
+        }
+        let mut groups: Vec<Vec<usize>> = by_key.into_values().collect();
+        for group in &mut groups {
+            group.sort_by_key(|&index| (std::cmp::Reverse(counts[index]), &standard[index]));
+        }
+        sort_by_name(&mut groups, |group| &standard[group[0]]);
+
+        let mut level_of = vec![0; standard.len()];
+        for (level, group) in groups.iter().enumerate() {
+            group.iter().for_each(|&index| level_of[index] = level as u32);
+        }
+        let merged = groups.iter().filter(|group| group.len() > 1 && !standard[group[0]].is_empty());
+        Self {
+            names: groups.iter().map(|group| standard[group[0]].clone()).collect(),
+            counts: groups.iter().map(|group| group.iter().map(|&index| counts[index]).sum()).collect(),
+            codes: text.codes.iter().map(|&code| level_of[code as usize]).collect(),
+            merged: merged.map(|group| group.iter().map(|&index| text.spellings[index].clone()).collect()).collect(),
+        }
+    }
+
+    /// The levels other than missing, with their counts.
+    pub fn present(&self) -> impl Iterator<Item = (&str, usize)> + Clone {
+        self.names.iter().map(String::as_str).zip(self.counts.iter().copied()).filter(|(name, _)| !name.is_empty())
+    }
+
+    pub fn merge_note(&self, column: &str) -> Option<String> {
+        let sets: Vec<String> = self.merged.iter().take(5).map(listed).collect();
+        (!sets.is_empty()).then(|| {
+            let (column, sets) = (quoted(column), sets.join("; "));
+            format!("In {column} these spellings count as one: {sets}. data.match_case = true keeps letter case apart.")
+        })
+    }
+}
+
+/// Sorts by value if every name is a number, else as text.
+pub(super) fn sort_by_name<'a, T>(items: &mut [T], name: impl Fn(&T) -> &'a str) {
+    let value = |item: &T| if name(item).is_empty() { Some(f64::MIN) } else { name(item).parse::<f64>().ok() };
+    items.sort_by(|a, b| name(a).cmp(name(b)));
+    if items.iter().all(|item| value(item).is_some()) {
+        items.sort_by(|a, b| value(a).unwrap_or_default().total_cmp(&value(b).unwrap_or_default()));
+    }
+}
+
+/// Looks up each name's position by its key.
+pub(super) fn index_by_key<'a>(names: impl IntoIterator<Item = &'a String>, match_case: bool) -> HashMap<String, u32> {
+    names.into_iter().zip(0..).map(|(name, index)| (key(name, match_case), index)).collect()
+}

@@ -1,0 +1,223 @@
+//! The columns that a model expects, and encoding any table by them.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::labels::Labels;
+use super::levels::{index_by_key, key, standard_spelling};
+use super::{Encoded, Inputs};
+use crate::config::DataConfig;
+use crate::table::{Cells, Heading, Notation, Source, Table, Text, Want};
+use crate::wording::{counted, listed, quoted};
+use crate::{Error, Result};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Schema {
+    /// Every column of the training table, so that a file with no header can be matched by position.
+    pub columns: Vec<String>,
+    /// False where those names were made up from positions.
+    pub named: bool,
+    pub target: String,
+    pub features: Vec<Feature>,
+    pub labels: Labels,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Feature {
+    pub name: String,
+    #[serde(flatten)]
+    pub kind: FeatureKind,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub(crate) enum FeatureKind {
+    /// One input, and with `indicator` a second that is 1 where the cell is missing.
+    Number { indicator: bool },
+    Boolean { indicator: bool },
+    /// An input for each of `levels` (the empty one is missing), and one more that all of `pooled` share.
+    Category { levels: Vec<String>, pooled: Vec<String> },
+}
+
+impl Feature {
+    pub fn input_names(&self) -> Vec<String> {
+        let name = &self.name;
+        match &self.kind {
+            FeatureKind::Number { indicator } | FeatureKind::Boolean { indicator } => {
+                std::iter::once(name.clone()).chain(indicator.then(|| format!("{name}=(missing)"))).collect()
+            }
+            FeatureKind::Category { levels, pooled } => {
+                let levels = levels.iter().map(|level| if level.is_empty() { "(missing)" } else { level });
+                levels.chain((!pooled.is_empty()).then_some("(other)")).map(|level| format!("{name}={level}")).collect()
+            }
+        }
+    }
+}
+
+/// Where a table has the columns of a schema.
+pub(crate) struct Binding {
+    pub features: Vec<usize>,
+    pub target: Option<usize>,
+    pub wants: Vec<Want>,
+}
+
+/// Cells unlike any in training, counted by column.
+#[derive(Default)]
+pub(crate) struct Surprises {
+    unseen_levels: BTreeMap<String, usize>,
+    unexpectedly_missing: BTreeMap<String, usize>,
+}
+
+impl Surprises {
+    pub fn add(&mut self, other: Self) {
+        other.unseen_levels.into_iter().for_each(|(name, count)| *self.unseen_levels.entry(name).or_default() += count);
+        for (name, count) in other.unexpectedly_missing {
+            *self.unexpectedly_missing.entry(name).or_default() += count;
+        }
+    }
+
+    pub fn notes(&self) -> Vec<String> {
+        let note = |counts: &BTreeMap<String, usize>, what: &str| {
+            let cells = counted(counts.values().sum(), "cell");
+            (!counts.is_empty()).then(|| format!("{cells} of {} {what}.", listed(counts.keys())))
+        };
+        let unseen = note(&self.unseen_levels, "had a level not seen in training, and counted as none of the known ones");
+        let missing = note(&self.unexpectedly_missing, "had no value, and got the training median");
+        unseen.into_iter().chain(missing).collect()
+    }
+}
+
+impl Schema {
+    pub fn input_names(&self) -> Vec<String> {
+        self.features.iter().flat_map(Feature::input_names).collect()
+    }
+
+    /// Names that would show a first row to be a header.
+    fn expected_names(&self) -> Vec<&str> {
+        let is_level = |name: &str| {
+            self.labels.find(name).is_some() || self.features.iter().any(|feature| {
+                matches!(&feature.kind, FeatureKind::Category { levels, .. } if levels.iter().any(|level| level.eq_ignore_ascii_case(name)))
+            })
+        };
+        self.features.iter().take(20).map(|feature| feature.name.as_str()).filter(|name| !is_level(name)).collect()
+    }
+
+    /// Opens a later table. Its dialect is worked out afresh, unless that fails and the training file's settings fit.
+    pub fn open_table(&self, path: &Path, given: &DataConfig, trained: &DataConfig, with_target: bool) -> Result<(Source, Binding)> {
+        let open = |options: &DataConfig| {
+            let source = Source::open(path, options, &self.expected_names())?;
+            let binding = self.bind(&source.heading, with_target)?;
+            Ok((source, binding))
+        };
+        let mut options = given.clone();
+        options.missing = options.missing.or_else(|| trained.missing.clone());
+        let mut as_trained = options.clone().or_dialect_of(trained);
+        // A sheet of the same name is surely the one meant.
+        let same_sheet = DataConfig { sheet: as_trained.sheet.clone(), ..options.clone() };
+        as_trained.sheet.clone_from(&options.sheet);
+        let first = if same_sheet == options { open(&options) } else { open(&same_sheet).or_else(|_| open(&options)) };
+        first.or_else(|error: Error| if as_trained == options { Err(error) } else { open(&as_trained).map_err(|_| error) })
+    }
+
+    /// Matches columns by name, or by position where either table has no header.
+    pub fn bind(&self, heading: &Heading, with_target: bool) -> Result<Binding> {
+        let by_name = heading.named && (self.named || heading.position_of(&self.features[0].name).is_some());
+        let renamed;
+        let heading = if by_name {
+            heading
+        } else {
+            let (found, full) = (heading.names.len(), self.columns.len());
+            let names = self.columns.iter().filter(|&name| found == full || *name != self.target).cloned().collect();
+            renamed = Heading { names, ..heading.clone() };
+            if renamed.names.len() != found {
+                let problem = format!(
+                    "has {found} columns and no names to match them by, so it needs the training table's {full}, or {} without the label",
+                    full - 1
+                );
+                return Err(Error::table(&heading.title, problem));
+            }
+            &renamed
+        };
+        let exact: BTreeMap<&str, usize> = heading.names.iter().map(String::as_str).zip(0..).collect();
+        // A name in another letter case will do, unless it belongs to another training column.
+        let locate = |name: &str| {
+            let alike = || heading.position_of(name).filter(|&at| !self.columns.contains(&heading.names[at]));
+            exact.get(name).copied().or_else(alike)
+        };
+        let needed = self.features.iter().map(|feature| &feature.name).chain(with_target.then_some(&self.target));
+        let absent: Vec<&String> = needed.filter(|name| locate(name).is_none()).collect();
+        if !absent.is_empty() {
+            let problem = format!("lacks {}, which the model needs; its columns are {}", listed(absent), listed(&heading.names));
+            return Err(Error::table(&heading.title, problem));
+        }
+        let features: Vec<usize> = self.features.iter().filter_map(|feature| locate(&feature.name)).collect();
+        let target = locate(&self.target).filter(|_| with_target);
+        let mut wants = vec![Want::Skip; heading.names.len()];
+        for (feature, &column) in self.features.iter().zip(&features) {
+            wants[column] = if matches!(feature.kind, FeatureKind::Number { .. }) { Want::Infer } else { Want::Text };
+        }
+        target.into_iter().for_each(|column| wants[column] = Want::Text);
+        Ok(Binding { features, target, wants })
+    }
+
+    /// Encodes rows as in training. No row affects another.
+    pub fn encode(&self, table: &Table, binding: &Binding, heading: &Heading) -> Result<(Inputs, Surprises)> {
+        let mut surprises = Surprises::default();
+        let mut columns = Vec::new();
+        for (feature, &column) in self.features.iter().zip(&binding.features) {
+            let (cells, name) = (&table.columns[column], &feature.name);
+            columns.push(match &feature.kind {
+                &(FeatureKind::Number { indicator } | FeatureKind::Boolean { indicator }) => {
+                    let is_boolean = matches!(feature.kind, FeatureKind::Boolean { .. });
+                    let values = match cells {
+                        Cells::Numbers(values) => values.clone(),
+                        Cells::Text(text) => to_numbers(text, name, is_boolean, heading, &table.lines)?,
+                    };
+                    let missing = values.iter().filter(|value| value.is_nan()).count();
+                    surprises.unexpectedly_missing.extend((missing > 0 && !indicator).then(|| (name.clone(), missing)));
+                    Encoded::Numbers { values, indicator }
+                }
+                FeatureKind::Category { levels, pooled } => {
+                    let (text, match_case) = (cells.to_text(), self.labels.match_case);
+                    let known = index_by_key(levels.iter().chain(pooled), match_case);
+                    let code = |cell: &String| {
+                        let found = known.get(&key(&standard_spelling(cell, &heading.notation), match_case));
+                        found.map_or(u32::MAX, |&code| code.min(levels.len() as u32))
+                    };
+                    let by_spelling: Vec<u32> = text.spellings.iter().map(code).collect();
+                    let codes: Vec<u32> = text.codes.iter().map(|&code| by_spelling[code as usize]).collect();
+                    let unseen = codes.iter().filter(|&&code| code == u32::MAX).count();
+                    surprises.unseen_levels.extend((unseen > 0).then(|| (name.clone(), unseen)));
+                    Encoded::Levels { codes, count: levels.len() + usize::from(!pooled.is_empty()) }
+                }
+            });
+        }
+        Ok((Inputs { columns }, surprises))
+    }
+}
+
+/// 0 or 1, NaN if missing, or `None` if the cell is no boolean.
+pub(super) fn boolean(cell: &str, notation: &Notation) -> Option<f64> {
+    match cell.to_ascii_lowercase().as_str() {
+        "true" => Some(1.0),
+        "false" => Some(0.0),
+        _ => notation.number(cell.as_bytes()).filter(|value| value.is_nan() || [0.0, 1.0].contains(value)),
+    }
+}
+
+pub(super) fn to_numbers(text: &Text, name: &str, is_boolean: bool, heading: &Heading, lines: &[u32]) -> Result<Vec<f64>> {
+    let notation = &heading.notation;
+    let parse = |cell: &String| if is_boolean { boolean(cell, notation) } else { notation.number(cell.as_bytes()) };
+    let values: Vec<Option<f64>> = text.spellings.iter().map(parse).collect();
+    let value = |(row, &code): (usize, &u32)| {
+        values[code as usize].ok_or_else(|| {
+            let kind = if is_boolean { "true or false" } else { "a finite number" };
+            let (cell, name) = (quoted(text.cell(row)), quoted(name));
+            let problem = format!("{cell} in column {name} is not {kind}; mend the cell, or see data.missing, data.decimal");
+            Error::line(&heading.title, lines[row], problem)
+        })
+    };
+    text.codes.iter().enumerate().map(value).collect()
+}

@@ -1,0 +1,170 @@
+//! Telling title lines, the header and the first data row apart.
+
+use std::collections::HashSet;
+
+use super::Notation;
+use super::dialect::{SampleRecord, is_number, usual_width};
+use crate::config::DataConfig;
+use crate::{Error, Result};
+
+/// Titles are looked for among this many records.
+const MOST_TITLES: usize = 40;
+
+pub(super) struct Top {
+    /// Empty strings where there is no header.
+    pub names: Vec<String>,
+    pub has_header: bool,
+    pub title_lines: usize,
+    /// The line, from 1, of the first data row; `None` if there is none.
+    pub first_row_line: Option<u32>,
+}
+
+/// What the rows below say that a column holds.
+enum Content<'a> {
+    Numbers,
+    /// A few words, repeated.
+    Levels(HashSet<String>),
+    Other(&'a [SampleRecord]),
+}
+
+/// How the cells of one record compare with the columns below it.
+#[derive(Default)]
+struct Votes {
+    words_over_numbers: usize,
+    numbers_over_numbers: usize,
+    known_levels: usize,
+    new_levels: usize,
+}
+
+fn content<'a>(body: &'a [SampleRecord], column: usize, notation: &Notation) -> Content<'a> {
+    let cells = body.iter().filter_map(|record| record.cells.get(column));
+    let present: Vec<_> = cells.filter(|cell| !notation.number(cell.as_bytes()).is_some_and(f64::is_nan)).collect();
+    if 10 * present.iter().filter(|cell| is_number(cell)).count() > 7 * present.len() {
+        return Content::Numbers;
+    }
+    let levels: HashSet<_> = present.iter().map(|cell| cell.to_lowercase()).collect();
+    if !levels.is_empty() && 2 * levels.len() <= present.len() { Content::Levels(levels) } else { Content::Other(body) }
+}
+
+fn votes(record: &SampleRecord, body: &[SampleRecord], notation: &Notation) -> Votes {
+    let mut votes = Votes::default();
+    for (column, cell) in record.cells.iter().enumerate() {
+        if notation.number(cell.as_bytes()).is_some_and(f64::is_nan) {
+            continue;
+        }
+        match content(body, column, notation) {
+            Content::Numbers if is_number(cell) => votes.numbers_over_numbers += 1,
+            Content::Numbers => votes.words_over_numbers += 1,
+            Content::Levels(levels) if levels.contains(&cell.to_lowercase()) => votes.known_levels += 1,
+            Content::Levels(_) => votes.new_levels += 1,
+            Content::Other([]) if is_number(cell) => votes.numbers_over_numbers += 1,
+            Content::Other([]) => votes.new_levels += 1,
+            Content::Other(_) => {}
+        }
+    }
+    votes
+}
+
+/// Whether the numbers among the cells rise in equal steps, as positions, years and wavelengths do.
+fn counts_up(cells: &[String]) -> bool {
+    let numbers: Vec<i64> = cells.iter().filter_map(|cell| cell.parse::<i32>().ok()).map(i64::from).collect();
+    let all_whole = numbers.len() == cells.iter().filter(|cell| is_number(cell)).count();
+    let step = |pair: &[i64]| pair[1] - pair[0];
+    all_whole && numbers.len() >= 2 && numbers.windows(2).all(|pair| step(pair) > 0 && step(pair) == step(&numbers))
+}
+
+/// Whether a record is the header, or `None` if that cannot be told.
+fn is_header(record: &SampleRecord, body: &[SampleRecord], notation: &Notation) -> Option<bool> {
+    let Votes { words_over_numbers, numbers_over_numbers, known_levels, new_levels } = votes(record, body, notation);
+    let (header, data) = (words_over_numbers + new_levels, numbers_over_numbers + known_levels);
+    if known_levels == 0 && counts_up(&record.cells) {
+        // Among rows of small whole numbers, `0,1,2` may well be one more of them.
+        let only_whole = body.iter().flat_map(|row| &row.cells).all(|cell| !is_number(cell) || cell.parse::<i64>().is_ok());
+        let from_zero = record.cells.iter().zip(0..).take(3).all(|(cell, position)| cell.parse() == Ok(position));
+        if header > 0 || (from_zero && record.cells.len() >= 3) {
+            return (words_over_numbers > 0 || !only_whole || numbers_over_numbers >= 5).then_some(true);
+        }
+    }
+    match (header, data) {
+        (0, 0) => None,
+        (_, 0) => Some(true),
+        (0, _) => Some(false),
+        _ if words_over_numbers > data => Some(true),
+        // A rare level in the first row is no sign of a header.
+        _ if words_over_numbers == 0 && (data >= 2 * header || body.is_empty()) => Some(false),
+        _ => None,
+    }
+}
+
+/// Finds the top of the table among a file's first records.
+pub(super) fn find_top(
+    records: &[SampleRecord],
+    notation: &Notation,
+    options: &DataConfig,
+    expected: &[&str],
+    title: &str,
+) -> Result<Top> {
+    let width = usual_width(records);
+    let filled = |record: &SampleRecord| record.cells.iter().filter(|cell| !cell.is_empty()).count();
+    let used_width = (0..width).filter(|&at| records.iter().any(|row| row.cells.get(at).is_some_and(|cell| !cell.is_empty()))).count();
+    let body_after = |index: usize| &records[index + 1..];
+    let expected: HashSet<String> = expected.iter().map(|name| name.trim().to_lowercase()).collect();
+    let names_expected = |record: &SampleRecord| {
+        record.cells.iter().any(|cell| !is_number(cell) && expected.contains(&cell.to_lowercase()))
+    };
+    // A title is not shaped like a row: it is sparse or has another number of cells, and does not fit the columns.
+    let is_title = |index: usize| {
+        let record = &records[index];
+        let is_comment = record.cells[0].starts_with('#') && filled(record) != used_width && !names_expected(record);
+        let sparse = 2 * filled(record) <= used_width;
+        let near_width = record.cells.len() + 1 == width || filled(record) >= used_width;
+        if is_comment || !(sparse || (record.cells.len() != width && !near_width)) {
+            return is_comment;
+        }
+        let votes = votes(record, body_after(index), notation);
+        let fits = votes.words_over_numbers == 0 && votes.numbers_over_numbers + votes.known_levels > 0;
+        let header_follows = || (index + 1..records.len().min(MOST_TITLES)).find(|&next| 2 * filled(&records[next]) > used_width)
+            .is_some_and(|next| is_header(&records[next], body_after(next), notation) == Some(true));
+        !fits || header_follows()
+    };
+    let mut start = match options.skip_rows {
+        Some(_) => 0,
+        None => (0..records.len().min(MOST_TITLES)).find(|&index| !is_title(index)).unwrap_or(0),
+    };
+    // A title with commas in it can be as wide as a row, but then a header stands right below.
+    if options.skip_rows.is_none() && options.header != Some(false) {
+        let over_numbers = |index: usize| {
+            let votes = votes(&records[index], body_after(index), notation);
+            if votes.numbers_over_numbers + votes.known_levels == 0 { votes.words_over_numbers } else { 0 }
+        };
+        while start + 2 < records.len().min(MOST_TITLES)
+            && !names_expected(&records[start])
+            && (filled(&records[start]) < filled(&records[start + 1]) || names_expected(&records[start + 1]))
+            && over_numbers(start + 1) > 0
+        {
+            start += 1;
+        }
+    }
+    let first = records.get(start).ok_or_else(|| Error::table(title, "has no rows"))?;
+
+    // R's `write.table` leaves the column of row names out of the header; a trailing separator does so at the end.
+    let mut cells = first.cells.clone();
+    let last_is_empty = body_after(start).iter().all(|row| row.cells.last().is_some_and(String::is_empty));
+    if cells.len() + 1 == width {
+        cells.insert(if last_is_empty { cells.len() } else { 0 }, String::new());
+    }
+    let aligned = SampleRecord { line: first.line, cells };
+    let has_header = options
+        .header
+        .or(names_expected(first).then_some(true))
+        .or_else(|| is_header(&aligned, body_after(start), notation))
+        .or(options.names.as_ref().map(|_| false))
+        .ok_or_else(|| Error::line(title, first.line, "cannot tell whether this is a header; set data.header to true or false"))?;
+
+    let mut names = if has_header { aligned.cells } else { vec![String::new(); width] };
+    while names.len() > width && names.last().is_some_and(String::is_empty) {
+        names.pop();
+    }
+    let first_row_line = records.get(start + usize::from(has_header)).map(|record| record.line);
+    Ok(Top { names, has_header, title_lines: start, first_row_line })
+}

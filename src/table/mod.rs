@@ -1,0 +1,244 @@
+//! Files and Polars frames to and from columns, whole or in chunks. The only place that knows file formats.
+
+mod cells;
+mod dialect;
+mod frame;
+mod header;
+mod notation;
+mod sheet;
+mod text;
+mod write;
+
+use std::fs::File;
+use std::io::{BufReader, Read};
+use std::path::Path;
+
+use polars::prelude::DataFrame;
+use xxhash_rust::xxh3::Xxh3;
+
+pub(crate) use self::cells::{Cells, Text};
+pub(crate) use self::notation::Notation;
+pub(crate) use self::text::encoding_of;
+pub(crate) use self::write::{OutputColumn, TableWriter, csv_bytes, to_frame};
+use self::{frame::FrameSource, text::TextSource};
+use crate::config::{ColumnRef, DataConfig};
+use crate::wording::{listed, nearest, quoted};
+use crate::{Error, Result, limits};
+
+/// What is known of a table before its rows are read.
+#[derive(Clone, Debug)]
+pub(crate) struct Heading {
+    /// What messages call the table.
+    pub title: String,
+    pub names: Vec<String>,
+    /// False where the names were made up from positions.
+    pub named: bool,
+    pub notation: Notation,
+    /// How the file was read, in a phrase.
+    pub format: String,
+}
+
+/// What a caller wants of one column.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Want {
+    /// Numbers if every cell is a number or missing, else text.
+    Infer,
+    /// The cells as they are spelled.
+    Text,
+    Skip,
+}
+
+/// Rows of a table. A skipped column has no cells.
+pub(crate) struct Table {
+    pub columns: Vec<Cells>,
+    /// Each row's line in its file, or its number in a frame, from 1.
+    pub lines: Vec<u32>,
+}
+
+/// An opened table.
+pub(crate) struct Source {
+    pub heading: Heading,
+    body: Body,
+}
+
+enum Body {
+    Text(TextSource),
+    Frame(FrameSource),
+}
+
+impl Source {
+    /// Opens a file of any supported format. `expected` are names that, if present, show where the header is.
+    pub fn open(path: &Path, options: &DataConfig, expected: &[&str]) -> Result<Self> {
+        let title = path.display().to_string();
+        let mut file = File::open(path).map_err(Error::reading(path))?;
+        let mut start = Vec::new();
+        file.by_ref().take(4).read_to_end(&mut start).map_err(Error::reading(path))?;
+        // A pipe can be read only once, and its start has just been taken.
+        let origin = if file.metadata().map_err(Error::reading(path))?.is_file() {
+            text::Origin::File(path.into())
+        } else {
+            let mut bytes = start.clone();
+            BufReader::new(file).read_to_end(&mut bytes).map_err(Error::reading(path))?;
+            text::Origin::Memory(bytes.into())
+        };
+        match &start[..] {
+            b"PAR1" => Self::from_frames(FrameSource::parquet(path, &title)?, title, "Parquet", options),
+            b"PK\x03\x04" | b"\xd0\xcf\x11\xe0" => sheet::open(path, title, options, expected),
+            _ => Self::from_text(origin, title, options, expected),
+        }
+    }
+
+    pub fn from_frame(frame: &DataFrame, options: &DataConfig) -> Result<Self> {
+        Self::from_frames(FrameSource::Memory(frame.clone()), "the frame".into(), "a Polars frame", options)
+    }
+
+    pub fn from_csv(bytes: Vec<u8>, title: &str, options: &DataConfig) -> Result<Self> {
+        Self::from_text(text::Origin::Memory(bytes.into()), title.into(), options, &[])
+    }
+
+    fn from_text(origin: text::Origin, title: String, options: &DataConfig, expected: &[&str]) -> Result<Self> {
+        let (heading, text) = TextSource::open(origin, title, options, expected)?;
+        Self { heading, body: Body::Text(text) }.with_checked_names(options)
+    }
+
+    fn from_frames(frames: FrameSource, title: String, format: &str, options: &DataConfig) -> Result<Self> {
+        let notation = Notation::new(options.decimal.unwrap_or('.'), options);
+        let heading = Heading { title, names: frames.names(), named: true, notation, format: format.into() };
+        Self { heading, body: Body::Frame(frames) }.with_checked_names(options)
+    }
+
+    fn with_checked_names(mut self, options: &DataConfig) -> Result<Self> {
+        let Heading { title, names, named, .. } = &mut self.heading;
+        if names.len() > limits::COLUMNS {
+            let problem = format!("{title} has {} columns; the limit is {}", names.len(), limits::COLUMNS);
+            return Err(Error::Limit(problem));
+        }
+        if let Some(given) = &options.names {
+            if given.len() != names.len() {
+                let problem = format!("gives {} names, but {title} has {} columns", given.len(), names.len());
+                return Err(Error::setting("data.names", problem));
+            }
+            (*names, *named) = (given.clone(), true);
+        }
+        let mut seen = std::collections::HashMap::new();
+        for (index, name) in names.iter_mut().enumerate() {
+            *name = if name.trim().is_empty() { positional_name(index) } else { name.trim().into() };
+            if let Some(first) = seen.insert(name.clone(), index) {
+                let (first, second, name) = (first + 1, index + 1, quoted(name));
+                let problem = format!("columns {first} and {second} are both named {name}; rename one, or set data.names");
+                return Err(Error::table(title, problem));
+            }
+        }
+        Ok(self)
+    }
+
+    /// Hands over the rows in order, some thousands at a time. Each chunk decides its own column types.
+    pub fn for_each_chunk(&self, wants: &[Want], each: &mut dyn FnMut(Vec<Table>) -> Result<()>) -> Result<()> {
+        match &self.body {
+            Body::Text(text) => text.for_each_chunk(&self.heading, wants, each),
+            Body::Frame(frames) => frames.for_each_chunk(&self.heading, wants, each),
+        }
+    }
+
+    /// Reads all rows. The whole column decides its type.
+    pub fn read(&self, wants: &[Want]) -> Result<Table> {
+        let mut whole: Vec<_> = wants.iter().map(|_| cells::Joiner::default()).collect();
+        let mut lines = Vec::new();
+        let mut checked_rows = 0;
+        self.for_each_chunk(wants, &mut |chunks| {
+            lines.extend(chunks.iter().flat_map(|chunk| &chunk.lines));
+            cells::join_all(&mut whole, &chunks);
+            if lines.len() > checked_rows {
+                checked_rows = lines.len() + lines.len() / 4;
+                self.check_size(lines.len(), wants)?;
+            }
+            Ok(())
+        })?;
+        // Text turned up late in a column of numbers, whose spellings are gone by now.
+        if whole.iter().any(cells::Joiner::is_mixed) {
+            let wants = whole.into_iter().zip(wants).map(|(column, &want)| if column.is_mixed() { Want::Text } else { want });
+            return self.read(&wants.collect::<Vec<_>>());
+        }
+        if lines.is_empty() {
+            return Err(Error::table(&self.heading.title, "has no data rows"));
+        }
+        Ok(Table { columns: whole.into_iter().map(cells::Joiner::finish).collect(), lines })
+    }
+
+    fn check_size(&self, rows: usize, wants: &[Want]) -> Result<()> {
+        if rows > limits::ROWS {
+            return Err(Error::Limit(format!("{} has more than the limit of {} rows", self.heading.title, limits::ROWS)));
+        }
+        let cells = rows * wants.iter().filter(|&&want| want != Want::Skip).count();
+        let what = format!("holding the first {rows} rows of {}", self.heading.title);
+        limits::check_memory(12.0 * cells as f64, &what, "use fewer rows or columns")
+    }
+}
+
+/// The name of a column that has none.
+pub(crate) fn positional_name(index: usize) -> String {
+    format!("column_{}", index + 1)
+}
+
+impl Heading {
+    /// The column with exactly this name or, failing that, the only one that differs in case alone.
+    pub fn position_of(&self, name: &str) -> Option<usize> {
+        let name = name.trim();
+        self.names.iter().position(|other| other == name).or_else(|| {
+            let lower = name.to_lowercase();
+            let mut alike = (0..self.names.len()).filter(|&index| self.names[index].to_lowercase() == lower);
+            alike.next().filter(|_| alike.next().is_none())
+        })
+    }
+
+    /// The column that the setting `key` refers to.
+    pub fn find(&self, key: &str, column: &ColumnRef) -> Result<usize> {
+        let count = self.names.len();
+        let by_position = |position: usize| {
+            let problem = || format!("there is no column {position}; {} has columns 1 to {count}", self.title);
+            (1..=count).contains(&position).then(|| position - 1).ok_or_else(|| Error::setting(key, problem()))
+        };
+        let name = match column {
+            ColumnRef::Position(position) => return by_position(*position),
+            ColumnRef::Name(name) => name,
+        };
+        match (self.position_of(name), name.trim().parse()) {
+            (Some(index), _) => Ok(index),
+            (None, Ok(position)) => by_position(position),
+            (None, Err(_)) => {
+                let remedy = match nearest(name, self.names.iter().map(String::as_str)) {
+                    Some(guess) if self.named => {
+                        format!("did you mean {}? Its columns are {}", quoted(guess), listed(&self.names))
+                    }
+                    _ => format!("it has no header, so give a position from 1 to {count}, or set data.header = true"),
+                };
+                Err(Error::setting(key, format!("{} has no column {}; {remedy}", self.title, quoted(name))))
+            }
+        }
+    }
+
+    pub fn find_all(&self, key: &str, columns: &[ColumnRef]) -> Result<Vec<usize>> {
+        columns.iter().map(|column| self.find(key, column)).collect()
+    }
+}
+
+impl Table {
+    pub fn rows(&self) -> usize {
+        self.lines.len()
+    }
+
+    /// Keeps the rows for which `keep` is true.
+    pub fn retain(&mut self, keep: &[bool]) {
+        if keep.contains(&false) {
+            cells::retain(&mut self.lines, keep);
+            self.columns.iter_mut().for_each(|column| column.retain(keep));
+        }
+    }
+
+    /// A fingerprint of the cells.
+    pub fn hash(&self) -> u128 {
+        let mut hasher = Xxh3::new();
+        self.columns.iter().for_each(|column| hasher.update(&column.hash().to_le_bytes()));
+        hasher.digest128()
+    }
+}

@@ -1,0 +1,73 @@
+//! The optimiser's update, over the whole padded buffer at once.
+
+use pulp::Simd;
+use rayon::prelude::*;
+
+use super::vector::{Aligned, load};
+use crate::config::Optimizer;
+use crate::train::step::{ADAM_EPSILON, Batch, Rules};
+
+/// A dead unit's moments and weights decay toward denormal numbers, which are very slow on some processors. They
+/// become zero at this size, where they can no longer move anything.
+const NEGLIGIBLE: f32 = 1e-30;
+/// Floats that one thread updates at a time, where the step is shared.
+const SHARE: usize = 1 << 14;
+
+/// Applies the sum of the parts' gradients to the parameters and moments in `state`.
+pub(super) fn apply<'a, S: Simd>(
+    simd: S,
+    rules: Rules,
+    batch: &Batch,
+    [parameters, first, second]: &mut [Aligned; 3],
+    mut gradients: impl ExactSizeIterator<Item = &'a [f32]>,
+) {
+    let gradient = gradients.next().expect("a batch has at least one part");
+    if gradients.len() == 0 {
+        return update(simd, rules, batch, [parameters, first, second], gradient, &[]);
+    }
+    let others: Vec<&[f32]> = gradients.collect();
+    let shares = (parameters.par_chunks_mut(SHARE), first.par_chunks_mut(SHARE), second.par_chunks_mut(SHARE));
+    shares.into_par_iter().enumerate().for_each(|(index, (parameters, first, second))| {
+        let others: Vec<&[f32]> = others.iter().map(|other| &other[index * SHARE..]).collect();
+        update(simd, rules, batch, [parameters, first, second], &gradient[index * SHARE..], &others);
+    });
+}
+
+#[inline(always)]
+fn flush<S: Simd>(simd: S, value: S::f32s) -> S::f32s {
+    simd.select_f32s(simd.less_than_f32s(simd.abs_f32s(value), simd.splat_f32s(NEGLIGIBLE)), simd.splat_f32s(0.0), value)
+}
+
+#[inline(never)]
+fn update<S: Simd>(simd: S, rules: Rules, batch: &Batch, [parameters, first, second]: [&mut [f32]; 3], gradient: &[f32], others: &[&[f32]]) {
+    simd.vectorize(
+        #[inline(always)]
+        move || {
+            let is_adam = rules.optimizer == Optimizer::Adam;
+            let kept = simd.splat_f32s(1.0 - batch.rate * rules.weight_decay);
+            let (momentum, beta2) = (simd.splat_f32s(rules.momentum), simd.splat_f32s(rules.beta2));
+            let (first_gain, second_gain) = (simd.splat_f32s(if is_adam { 1.0 - rules.momentum } else { 1.0 }), simd.splat_f32s(1.0 - rules.beta2));
+            // Both unbiasing factors are folded into the rate and the epsilon.
+            let root = batch.unbias[1].sqrt();
+            let rate = simd.splat_f32s(if is_adam { -batch.rate * batch.unbias[0] / root } else { -batch.rate });
+            let epsilon = simd.splat_f32s(ADAM_EPSILON / root);
+
+            let moments = S::as_mut_simd_f32s(first).0.iter_mut().zip(S::as_mut_simd_f32s(second).0);
+            let weights = S::as_mut_simd_f32s(parameters).0.iter_mut().zip(S::as_simd_f32s(gradient).0);
+            for (index, ((parameter, &gradient), (first, second))) in weights.zip(moments).enumerate() {
+                let mut gradient = gradient;
+                for other in others {
+                    gradient = simd.add_f32s(gradient, load::<S>(other, index * S::F32_LANES));
+                }
+                *first = flush(simd, simd.mul_add_e_f32s(*first, momentum, simd.mul_f32s(gradient, first_gain)));
+                let mut direction = *first;
+                if is_adam {
+                    let blended = simd.mul_add_e_f32s(simd.mul_f32s(gradient, second_gain), gradient, simd.mul_f32s(*second, beta2));
+                    *second = simd.max_f32s(simd.splat_f32s(NEGLIGIBLE), blended);
+                    direction = simd.div_f32s(direction, simd.add_f32s(simd.sqrt_f32s(*second), epsilon));
+                }
+                *parameter = flush(simd, simd.mul_add_e_f32s(direction, rate, simd.mul_f32s(*parameter, kept)));
+            }
+        },
+    );
+}
