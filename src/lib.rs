@@ -1,1 +1,87 @@
+//! Does a table need more than a linear model, and if so how deep and how wide?
+//!
+//! An [`Experiment`] trains ReLU networks of many shapes, compares them with two linear baselines on the same splits,
+//! and gives a [`Verdict`] and a [`Model`]. The library prints nothing: progress comes by [`Experiment::on_event`].
+//!
+//! ```
+//! use trainer::polars::df;
+//! use trainer::{Answer, Config, Experiment};
+//!
+//! // Two dials, and an alarm that rings when they disagree in sign. No straight line separates that.
+//! let dial = |speed: f64| (0..300).map(|row| (speed * f64::from(row)).sin()).collect::<Vec<_>>();
+//! let (left, right) = (dial(1.0), dial(2.3));
+//! let alarm: Vec<bool> = left.iter().zip(&right).map(|(left, right)| left * right < 0.0).collect();
+//! let frame = df!("left" => left, "right" => right, "alarm" => alarm)?;
+//!
+//! let mut config = Config::for_target("alarm");
+//! config.model.hidden = Some(vec![vec![8], vec![8, 8]]);
+//! config.evaluation.repeats = Some(1);
+//! let outcome = Experiment::on_frame(&frame, config).run()?;
+//! assert_eq!(outcome.results.verdict.unwrap().answer, Answer::NetworkIsBetter);
+//!
+//! let predictions = outcome.model.predict(&df!("left" => [0.8], "right" => [-0.7])?)?;
+//! assert_eq!(predictions.column("prediction")?.str()?.get(0), Some("true"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! [`CcaAnalysis`] is canonical correlation analysis by itself:
+//!
+//! ```
+//! use trainer::{Backend, BackendChoice, CcaAnalysis, CcaRequest, Config};
+//!
+//! let config = Config::from_toml("data.builtin = 'iris'")?;
+//! let analysis = CcaAnalysis::run(&config, &CcaRequest::default(), &Backend::new(BackendChoice::Auto)?)?;
+//! assert!((analysis.correlations[0] - 0.98482089).abs() < 1e-8);
+//! # Ok::<(), trainer::Error>(())
+//! ```
 
+mod apply;
+mod backend;
+mod cca;
+pub mod config;
+mod dataset;
+mod error;
+mod evaluate;
+mod experiment;
+mod files;
+mod geometry;
+mod limits;
+mod model;
+mod random;
+mod report;
+mod results;
+mod starter;
+mod sweep;
+mod table;
+mod tensors;
+mod train;
+mod wording;
+
+/// The version of Polars whose frames this crate takes and gives.
+pub use polars;
+
+pub use self::apply::{Evaluation, Predictor, Rows, Written};
+pub use self::backend::{Backend, BackendChoice};
+pub use self::cca::{BlockAnalysis, CcaAnalysis, CcaRequest, FTest, PermutationTest};
+pub use self::config::Config;
+pub use self::dataset::{Account, ColumnAccount, Role};
+pub use self::error::{Error, Result};
+pub use self::evaluate::{
+    Answer, BinaryScores, CalibrationBin, Curves, Effect, Gain, Importance, OddsRatio, Rate, Recommendation, Scores,
+    Verdict,
+};
+pub use self::experiment::{Event, Experiment, Outcome, RunInfo};
+pub use self::model::{Model, Provenance};
+pub use self::results::{CandidateResult, CcaSummary, CircleFit, Geometry, Results};
+pub use self::starter::starter_config;
+pub use self::sweep::Shard;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// A result as JSON, byte for byte as the run folder and `--json` have it.
+///
+/// # Panics
+/// If `value` cannot be JSON, which is never so for this crate's types.
+pub fn to_json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string_pretty(value).expect("results have only text keys") + "\n"
+}

@@ -22,9 +22,19 @@ pub(crate) struct GpuLimits {
 /// The adapters of the graphics API that Burn uses on this system, best first.
 fn adapters() -> Vec<AdapterInfo> {
     let backends = wgpu::Backends::VULKAN | wgpu::Backends::METAL;
-    let instance = wgpu::Instance::new(wgpu::InstanceDescriptor { backends, ..wgpu::InstanceDescriptor::new_without_display_handle() });
-    let mut found: Vec<_> = cubecl::future::block_on(instance.enumerate_adapters(backends)).iter().map(wgpu::Adapter::get_info).collect();
-    let order = [DeviceType::DiscreteGpu, DeviceType::IntegratedGpu, DeviceType::VirtualGpu, DeviceType::Other, DeviceType::Cpu];
+    let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
+        backends,
+        ..wgpu::InstanceDescriptor::new_without_display_handle()
+    });
+    let mut found: Vec<_> =
+        cubecl::future::block_on(instance.enumerate_adapters(backends)).iter().map(wgpu::Adapter::get_info).collect();
+    let order = [
+        DeviceType::DiscreteGpu,
+        DeviceType::IntegratedGpu,
+        DeviceType::VirtualGpu,
+        DeviceType::Other,
+        DeviceType::Cpu,
+    ];
     found.sort_by_key(|adapter| order.iter().position(|&kind| kind == adapter.device_type));
     found
 }
@@ -76,12 +86,15 @@ pub(super) fn open(index: Option<usize>) -> Result<Backend> {
         DeviceType::Cpu => DeviceKind::Cpu,
         DeviceType::Other => DeviceKind::DefaultDevice,
     };
-    let started = contain_panic(|| Device::wgpu_options().device_kind(kind).init_with_setup().map_err(|error| error.to_string()));
-    let (device, setup) = started.flatten().map_err(|cause| Error::Device(format!("cannot open {}: {cause}", adapter.name)))?;
+    let started =
+        contain_panic(|| Device::wgpu_options().device_kind(kind).init_with_setup().map_err(|error| error.to_string()));
+    let (device, setup) =
+        started.flatten().map_err(|cause| Error::Device(format!("cannot open {}: {cause}", adapter.name)))?;
     let (adapter, limits) = (setup.adapter.get_info(), setup.device.limits());
     let gpu = GpuLimits {
         workgroup_bytes: limits.max_compute_workgroup_storage_size as usize,
-        workgroup_threads: limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x) as usize,
+        workgroup_threads: limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x)
+            as usize,
         buffer_bytes: limits.max_buffer_size.min(limits.max_storage_buffer_binding_size) as usize,
         is_software: adapter.device_type == DeviceType::Cpu,
     };

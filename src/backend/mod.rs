@@ -42,7 +42,9 @@ impl FromStr for BackendChoice {
             ("ndarray", _) => Ok(Self::Ndarray),
             ("wgpu", _) => Ok(Self::Wgpu(None)),
             (_, Some(Ok(index))) => Ok(Self::Wgpu(Some(index))),
-            _ => Err("choose from auto, flex, ndarray, wgpu, or wgpu:N for a device that `trainer devices` lists".into()),
+            _ => {
+                Err("choose from auto, flex, ndarray, wgpu, or wgpu:N for a device that `trainer devices` lists".into())
+            }
         }
     }
 }
@@ -60,30 +62,28 @@ pub struct Backend {
 impl Backend {
     /// Opens a backend. One that is not built in gives the `cargo` line that adds it.
     pub fn new(choice: BackendChoice) -> Result<Self> {
-        let feature = match choice {
+        match choice {
             BackendChoice::Auto => {
                 #[cfg(feature = "wgpu")]
                 if let Some(gpu) = gpu::open_hardware() {
                     return Ok(gpu);
                 }
-                return Self::new(BackendChoice::Ndarray).or_else(|_| Self::new(BackendChoice::Flex));
+                Self::new(BackendChoice::Ndarray).or_else(|_| Self::new(BackendChoice::Flex))
             }
             #[cfg(feature = "flex")]
-            BackendChoice::Flex => return Ok(Self::on_cpu("flex", Device::flex())),
+            BackendChoice::Flex => Ok(Self::on_cpu("flex", Device::flex())),
             #[cfg(not(feature = "flex"))]
-            BackendChoice::Flex => "flex",
+            BackendChoice::Flex => Err(not_built_in("flex")),
             #[cfg(feature = "ndarray")]
             #[expect(deprecated, reason = "Burn prefers flex, but ndarray stays supported")]
-            BackendChoice::Ndarray => return Ok(Self::on_cpu("ndarray", Device::ndarray())),
+            BackendChoice::Ndarray => Ok(Self::on_cpu("ndarray", Device::ndarray())),
             #[cfg(not(feature = "ndarray"))]
-            BackendChoice::Ndarray => "ndarray",
+            BackendChoice::Ndarray => Err(not_built_in("ndarray")),
             #[cfg(feature = "wgpu")]
-            BackendChoice::Wgpu(index) => return gpu::open(index),
+            BackendChoice::Wgpu(index) => gpu::open(index),
             #[cfg(not(feature = "wgpu"))]
-            BackendChoice::Wgpu(_) => "wgpu",
-        };
-        #[allow(unreachable_code, reason = "with every backend built in, none is missing")]
-        Err(not_built_in(feature))
+            BackendChoice::Wgpu(_) => Err(not_built_in("wgpu")),
+        }
     }
 
     fn on_cpu(name: &'static str, device: Device) -> Self {
@@ -98,7 +98,11 @@ impl Backend {
 
     /// The names of the backends in this build.
     pub fn built_in() -> Vec<&'static str> {
-        let all = [("flex", cfg!(feature = "flex")), ("ndarray", cfg!(feature = "ndarray")), ("wgpu", cfg!(feature = "wgpu"))];
+        let all = [
+            ("flex", cfg!(feature = "flex")),
+            ("ndarray", cfg!(feature = "ndarray")),
+            ("wgpu", cfg!(feature = "wgpu")),
+        ];
         all.into_iter().filter_map(|(name, present)| present.then_some(name)).collect()
     }
 
@@ -145,6 +149,7 @@ impl Backend {
     }
 }
 
+#[cfg(not(all(feature = "wgpu", feature = "ndarray")))]
 fn not_built_in(feature: &str) -> Error {
     let problem = format!("{feature} is not built in; build with `cargo build --release --features {feature}`");
     Error::setting("--backend", problem)

@@ -86,8 +86,13 @@ impl Problem {
             let classes = (dataset.schema.labels.classes.clone(), discriminant::class_indicators(&dataset));
             let rows = dataset.all_own_rows();
             let Dataset { schema, inputs, lines, account, .. } = dataset;
-            let remarkable = account.columns.iter().filter(|column| column.role == Role::LeftOut || column.detail.contains("filled"));
-            let mut notes: Vec<String> = remarkable.map(|column| format!("{} ({}): {}.", quoted(&column.name), column.role, column.detail)).collect();
+            let remarkable = account
+                .columns
+                .iter()
+                .filter(|column| column.role == Role::LeftOut || column.detail.contains("filled"));
+            let mut notes: Vec<String> = remarkable
+                .map(|column| format!("{} ({}): {}.", quoted(&column.name), column.role, column.detail))
+                .collect();
             notes.extend(account.notes);
             return Ok(Self { blocks: [(schema.input_names(), inputs), classes], rows, lines, notes });
         };
@@ -109,7 +114,9 @@ impl CcaAnalysis {
     pub fn run(config: &Config, request: &CcaRequest, backend: &Backend) -> Result<Self> {
         config.check()?;
         let table_files: Vec<_> = config.data.path.as_deref().into_iter().collect();
-        let open_scores = |names| request.scores.as_deref().map(|path| TableWriter::create(Some(path), &table_files, names)).transpose();
+        let open_scores = |names| {
+            request.scores.as_deref().map(|path| TableWriter::create(Some(path), &table_files, names)).transpose()
+        };
         // The names are not known yet, but an output that cannot be written is refused before any work.
         open_scores(Vec::new())?;
         let Problem { blocks: named, rows, lines, mut notes } = Problem::read(config, request)?;
@@ -119,7 +126,9 @@ impl CcaAnalysis {
         let scalings = [0, 1].map(|side| Scaling::standardise(&named[side].1, &rows));
         let blocks = [0, 1].map(|side| Block { inputs: &named[side].1, scaling: &scalings[side] });
         let moments = Moments::new(blocks, &rows, device);
-        let moments = moments.ok_or_else(|| Error::Model("one block does not vary over the complete rows, so nothing can correlate with it".into()))?;
+        let moments = moments.ok_or_else(|| {
+            Error::Model("one block does not vary over the complete rows, so nothing can correlate with it".into())
+        })?;
         let ranks = moments.ranks();
         let ridge = config.cca.ridge.filter(|&ridge| ridge > 0.0).unwrap_or_else(|| {
             let needed = moments.needed_ridge(rows.len());
@@ -138,7 +147,8 @@ impl CcaAnalysis {
         let affordable = rows.len() * ranks[0] * ranks[1] <= MOST_DEFAULT_PERMUTATION_WORK || ridge > 0.0;
         let permutations = request.permutations.unwrap_or(if affordable { DEFAULT_PERMUTATIONS } else { 0 });
         let key = Key::new(config.seed).named("permutations");
-        let permutation = (permutations > 0).then(|| significance::permutation((&moments, ridges), (blocks, &rows), permutations, key, device));
+        let permutation = (permutations > 0)
+            .then(|| significance::permutation((&moments, ridges), (blocks, &rows), permutations, key, device));
 
         // Columns were standardised with divisor n, and statisticians' variates have variance 1 with n - 1.
         let to_sample = ((rows.len() - 1) as f64 / rows.len() as f64).sqrt();
@@ -148,7 +158,9 @@ impl CcaAnalysis {
                 let mut columns = vec![OutputColumn::Counts(rows.iter().map(|&row| lines[row as usize]).collect())];
                 for (block, side) in blocks.iter().zip(&solution.sides) {
                     let scores = block.project(rows, &side.weights, device);
-                    columns.extend((0..roots).map(|root| OutputColumn::F64(scores[root..].iter().step_by(roots).map(|score| score * to_sample).collect())));
+                    columns.extend((0..roots).map(|root| {
+                        OutputColumn::F64(scores[root..].iter().step_by(roots).map(|score| score * to_sample).collect())
+                    }));
                 }
                 writer.write(&[columns])?;
             }
@@ -156,7 +168,14 @@ impl CcaAnalysis {
         }
 
         let [x, y] = [0, 1].map(|side| {
-            BlockAnalysis::new(named[side].0.clone(), ranks[side], &solution.sides[side], &scalings[side], &correlations, to_sample)
+            BlockAnalysis::new(
+                named[side].0.clone(),
+                ranks[side],
+                &solution.sides[side],
+                &scalings[side],
+                &correlations,
+                to_sample,
+            )
         });
         let wilks = if ridge == 0.0 { significance::wilks(&correlations, rows.len(), ranks) } else { Vec::new() };
         let pillai = (ridge == 0.0).then(|| significance::pillai(&correlations, rows.len(), ranks));
@@ -165,13 +184,25 @@ impl CcaAnalysis {
 }
 
 impl BlockAnalysis {
-    fn new(columns: Vec<String>, rank: usize, side: &Side, scaling: &Scaling, correlations: &[f64], to_sample: f64) -> Self {
+    fn new(
+        columns: Vec<String>,
+        rank: usize,
+        side: &Side,
+        scaling: &Scaling,
+        correlations: &[f64],
+        to_sample: f64,
+    ) -> Self {
         let roots = correlations.len();
         let by_column = |matrix: &[f64]| matrix.chunks(roots).map(<[f64]>::to_vec).collect::<Vec<_>>();
-        let raw = side.weights.chunks(roots).zip(&scaling.scale).map(|(row, scale)| row.iter().map(|weight| weight * scale * to_sample).collect());
+        let raw = side
+            .weights
+            .chunks(roots)
+            .zip(&scaling.scale)
+            .map(|(row, scale)| row.iter().map(|weight| weight * scale * to_sample).collect());
         let varying = scaling.scale.iter().filter(|&&scale| scale != 0.0).count() as f64;
         let redundancy = correlations.iter().enumerate().map(|(root, rho)| {
-            rho * rho * side.loadings[root..].iter().step_by(roots).map(|loading| loading * loading).sum::<f64>() / varying
+            rho * rho * side.loadings[root..].iter().step_by(roots).map(|loading| loading * loading).sum::<f64>()
+                / varying
         });
         Self {
             columns,

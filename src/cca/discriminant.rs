@@ -32,7 +32,8 @@ impl<'a> Discriminant<'a> {
     pub fn fit(dataset: &'a Dataset, rows: &'a [u32], scaling: &'a Scaling, ridge: f64, device: &Device) -> Self {
         let indicators = class_indicators(dataset);
         let class_scaling = Scaling::standardise(&indicators, rows);
-        let blocks = [Block { inputs: &dataset.inputs, scaling }, Block { inputs: &indicators, scaling: &class_scaling }];
+        let blocks =
+            [Block { inputs: &dataset.inputs, scaling }, Block { inputs: &indicators, scaling: &class_scaling }];
         let (device, counts) = (device.clone(), dataset.class_counts(rows));
         let Some(moments) = Moments::new(blocks, rows, &device) else {
             return Self { dataset, rows, scaling, device, fit: None, means: Vec::new(), counts, ridge };
@@ -74,10 +75,12 @@ impl<'a> Discriminant<'a> {
     pub fn pooled(&self) -> Classifier {
         let (inputs, classes, variances) = (self.scaling.scale.len(), self.counts.len(), self.within_variances());
         let roots = variances.len();
-        let mut biases: Vec<f64> = self.counts.iter().map(|&count| ((count as f64).max(1e-3) / self.rows.len() as f64).ln()).collect();
+        let mut biases: Vec<f64> =
+            self.counts.iter().map(|&count| ((count as f64).max(1e-3) / self.rows.len() as f64).ln()).collect();
         let mut weights = vec![0.0; inputs * classes];
         if roots > 0 {
-            let slopes: Vec<f64> = self.means.iter().zip(variances.iter().cycle()).map(|(mean, variance)| mean / variance).collect();
+            let slopes: Vec<f64> =
+                self.means.iter().zip(variances.iter().cycle()).map(|(mean, variance)| mean / variance).collect();
             for ((bias, mean), slope) in biases.iter_mut().zip(self.means.chunks(roots)).zip(slopes.chunks(roots)) {
                 *bias -= 0.5 * mean.iter().zip(slope).map(|(mean, slope)| mean * slope).sum::<f64>();
             }
@@ -94,7 +97,11 @@ impl<'a> Discriminant<'a> {
         if roots == 0 {
             return self.pooled();
         }
-        let scores = Block { inputs: &self.dataset.inputs, scaling: self.scaling }.project(self.rows, self.weights(), &self.device);
+        let scores = Block { inputs: &self.dataset.inputs, scaling: self.scaling }.project(
+            self.rows,
+            self.weights(),
+            &self.device,
+        );
         let mut covariances = vec![0.0; classes * roots * roots];
         for (score, class) in scores.chunks(roots).zip(self.dataset.labels_of(self.rows)) {
             let mean = &self.means[class as usize * roots..];
@@ -104,9 +111,17 @@ impl<'a> Discriminant<'a> {
         }
         for (covariance, &count) in covariances.chunks_mut(roots * roots).zip(&self.counts) {
             // A class with too few rows to have a shape borrows the pooled one, and one with none is never nearest.
-            let (own, pooled) = if count > roots { (1.0 / (count - 1) as f64, 1e-6) } else { (0.0, if count == 0 { 1e-9 } else { 1.0 }) };
+            let (own, pooled) = if count > roots {
+                (1.0 / (count - 1) as f64, 1e-6)
+            } else {
+                (0.0, if count == 0 { 1e-9 } else { 1.0 })
+            };
             covariance.iter_mut().for_each(|sum| *sum *= own);
-            covariance.iter_mut().step_by(roots + 1).zip(&variances).for_each(|(cell, variance)| *cell += pooled * variance);
+            covariance
+                .iter_mut()
+                .step_by(roots + 1)
+                .zip(&variances)
+                .for_each(|(cell, variance)| *cell += pooled * variance);
         }
         let network = Network::linear(self.scaling.scale.len(), self.weights(), &vec![0.0; roots]);
         let class_shapes = Some(ClassShapes { classes, means: self.means.clone(), covariances });
@@ -121,10 +136,13 @@ impl<'a> Discriminant<'a> {
         let (axes, roots) = (&moments.axes[0], solution.correlations.len());
         // In whitened coordinates the covariance is the identity, so the lift `S A (Aᵀ S A)⁻¹` needs only
         // orthonormal axes.
-        let whitened = axes.weighted(f64::sqrt).transpose().matmul(tensor(self.weights().to_vec(), roots, &self.device));
+        let whitened =
+            axes.weighted(f64::sqrt).transpose().matmul(tensor(self.weights().to_vec(), roots, &self.device));
         let unit = |vector: burn::tensor::Tensor<2>| vector.clone() / vector.square().sum_dim(0).sqrt();
         let first = unit(whitened.clone().narrow(1, 0, 1));
-        let without_first = |vector: burn::tensor::Tensor<2>| vector.clone() - first.clone().matmul(first.clone().transpose().matmul(vector));
+        let without_first = |vector: burn::tensor::Tensor<2>| {
+            vector.clone() - first.clone().matmul(first.clone().transpose().matmul(vector))
+        };
         let second = if roots >= 2 {
             unit(without_first(whitened.narrow(1, 1, 1)))
         } else {

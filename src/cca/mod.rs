@@ -5,12 +5,13 @@ mod discriminant;
 mod significance;
 
 use burn::linalg::svd;
-use burn::tensor::{DType, Device, Tensor, TensorData};
+use burn::tensor::{Device, Tensor};
 
 pub use self::analysis::{BlockAnalysis, CcaAnalysis, CcaRequest};
 pub(crate) use self::discriminant::Discriminant;
 pub use self::significance::{FTest, PermutationTest};
 use crate::dataset::{Inputs, Scaling};
+use crate::tensors::{tensor, to_values};
 use crate::{Error, Result, limits};
 
 /// Directions with less than this share of the largest variance are taken as exact collinearity.
@@ -24,15 +25,6 @@ const CHUNK_CELLS: usize = 1 << 20;
 pub(crate) struct Block<'a> {
     pub inputs: &'a Inputs,
     pub scaling: &'a Scaling,
-}
-
-fn tensor(values: Vec<f64>, columns: usize, device: &Device) -> Tensor<2> {
-    let dims = [values.len() / columns, columns];
-    Tensor::from_data(TensorData::new(values, dims), (device, DType::F64))
-}
-
-fn to_values<const D: usize>(tensor: Tensor<D>) -> Vec<f64> {
-    tensor.into_data().try_into_vec_as().expect("a float tensor converts to f64")
 }
 
 impl Block<'_> {
@@ -115,7 +107,9 @@ pub(crate) struct Solution {
 pub(crate) fn check_size(rows: usize, inputs: usize, remedy: &str) -> Result<()> {
     if rows.min(inputs) > limits::CCA_RANK {
         let limit = limits::CCA_RANK;
-        return Err(Error::Limit(format!("CCA takes at most {limit} rows or {limit} inputs, and here are {rows} and {inputs}; {remedy}")));
+        return Err(Error::Limit(format!(
+            "CCA takes at most {limit} rows or {limit} inputs, and here are {rows} and {inputs}; {remedy}"
+        )));
     }
     Ok(())
 }
@@ -163,7 +157,8 @@ impl Moments {
         for root in 0..roots {
             let loadings = sides[0].loadings[root..].iter().step_by(roots);
             // Columns that mirror each other tie but for rounding, and then the first decides.
-            let largest = loadings.fold(0.0, |best: f64, &next| if next.abs() > best.abs() + 1e-9 { next } else { best });
+            let largest =
+                loadings.fold(0.0, |best: f64, &next| if next.abs() > best.abs() + 1e-9 { next } else { best });
             for matrix in sides.iter_mut().flat_map(|side| [&mut side.weights, &mut side.loadings]) {
                 matrix[root..].iter_mut().step_by(roots).for_each(|value| *value = *value * largest.signum() + 0.0);
             }

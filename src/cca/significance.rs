@@ -73,10 +73,13 @@ pub(super) fn permutation(
     device: &Device,
 ) -> PermutationTest {
     // Between whitened blocks, V is the squared size of the cross-covariance, so no shuffle needs a decomposition.
-    let [x, y] = [0, 1].map(|side| blocks[side].project(rows, &to_values(moments.axes[side].whitening(ridges[side])), device));
+    let [x, y] =
+        [0, 1].map(|side| blocks[side].project(rows, &to_values(moments.axes[side].whitening(ridges[side])), device));
     let [x_rank, y_rank] = moments.ranks();
     let x = tensor(x, x_rank, device).transpose();
-    let trace = |order: &[&[f64]]| to_values(x.clone().matmul(tensor(order.concat(), y_rank, device))).iter().map(|sum| sum * sum).sum::<f64>();
+    let trace = |order: &[&[f64]]| {
+        to_values(x.clone().matmul(tensor(order.concat(), y_rank, device))).iter().map(|sum| sum * sum).sum::<f64>()
+    };
     let in_order: Vec<&[f64]> = y.chunks(y_rank).collect();
     let observed = trace(&in_order) * (1.0 - 1e-12);
     let as_large = (0..permutations).into_par_iter().filter(|&index| {

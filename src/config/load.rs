@@ -43,7 +43,8 @@ impl Config {
 
     /// Applies one `KEY=VALUE`, where the value is TOML or a bare word, as `--set` does.
     pub fn set(&mut self, assignment: &str) -> Result<()> {
-        let refuse = |problem: String| Error::Syntax { origin: format!("--set {}", shortened(assignment, 60)), problem };
+        let refuse =
+            |problem: String| Error::Syntax { origin: format!("--set {}", shortened(assignment, 60)), problem };
         let (key, text) =
             assignment.split_once('=').ok_or_else(|| refuse("expected KEY=VALUE, as in training.epochs=200".into()))?;
         let (key, word) = (key.trim(), Value::String(text.trim().into()));

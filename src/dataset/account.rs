@@ -81,13 +81,19 @@ pub(super) fn describe(feature: &Feature, column: &Encoded) -> ColumnAccount {
         }
     };
     if let Encoded::Numbers { values, indicator: true } = column {
-        details.push(format!("{} missing, filled with the median", values.iter().filter(|value| value.is_nan()).count()));
+        details
+            .push(format!("{} missing, filled with the median", values.iter().filter(|value| value.is_nan()).count()));
     }
     ColumnAccount { name: feature.name.clone(), role, detail: details.join(", ") }
 }
 
 /// What is legal but may mislead, each with the setting to consider.
-pub(super) fn cautions(features: &[Feature], inputs: &Inputs, classes: &[(String, usize)], repeated: usize) -> Vec<String> {
+pub(super) fn cautions(
+    features: &[Feature],
+    inputs: &Inputs,
+    classes: &[(String, usize)],
+    repeated: usize,
+) -> Vec<String> {
     let mut notes = Vec::new();
     let rare: Vec<&str> = classes.iter().filter(|(_, rows)| *rows < 10).map(|(name, _)| name.as_str()).collect();
     if !rare.is_empty() {

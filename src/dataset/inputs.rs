@@ -102,7 +102,8 @@ impl Inputs {
             let cells = out.chunks_exact_mut(width).zip(rows).map(|(out, &row)| (&mut out[span.clone()], row as usize));
             match column {
                 Encoded::Numbers { values, .. } => {
-                    let (fill, shift, factor) = (scaling.fill[span.start], scaling.shift[span.start], scaling.scale[span.start]);
+                    let (fill, shift, factor) =
+                        (scaling.fill[span.start], scaling.shift[span.start], scaling.scale[span.start]);
                     for (out, row) in cells {
                         let value = values[row];
                         out[0] = T::from_f64((if value.is_nan() { fill } else { value } - shift) * factor);
@@ -124,6 +125,15 @@ impl Inputs {
         }
     }
 
+    /// Whether rounding every number to f32 moves no scaled input by more than a few millionths.
+    pub fn fit_f32(&self, scaling: &Scaling) -> bool {
+        self.spans().collect::<Vec<_>>().into_par_iter().all(|(column, span)| {
+            let (Encoded::Numbers { values, .. }, scale) = (column, scaling.scale[span.start]) else { return true };
+            let is_moved = |&value: &f64| (f64::from(value as f32) - value).abs() * scale > 1e-5;
+            (scale == 0.0 || (scale as f32).is_normal()) && !values.iter().any(is_moved)
+        })
+    }
+
     /// Adds the rows of inputs with the same columns.
     pub(super) fn append(&mut self, other: Self) {
         for pair in self.columns.iter_mut().zip(other.columns) {
@@ -138,14 +148,20 @@ impl Inputs {
     /// A 64-bit hash of each row. Their wrapping sum is a fingerprint of the rows in any order.
     pub fn row_hashes(&self) -> Vec<u64> {
         const CHUNK: usize = 4096;
-        let absorb = |hash: &mut u64, bits: u64| *hash = (*hash ^ bits ^ (bits >> 32)).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
+        let absorb = |hash: &mut u64, bits: u64| {
+            *hash = (*hash ^ bits ^ (bits >> 32)).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29)
+        };
         let mut hashes = vec![0; self.rows()];
         hashes.par_chunks_mut(CHUNK).enumerate().for_each(|(chunk, hashes)| {
             for column in &self.columns {
                 let hashes = hashes.iter_mut();
                 match column {
-                    Encoded::Numbers { values, .. } => hashes.zip(&values[chunk * CHUNK..]).for_each(|(hash, value)| absorb(hash, value.to_bits())),
-                    Encoded::Levels { codes, .. } => hashes.zip(&codes[chunk * CHUNK..]).for_each(|(hash, &code)| absorb(hash, code.into())),
+                    Encoded::Numbers { values, .. } => {
+                        hashes.zip(&values[chunk * CHUNK..]).for_each(|(hash, value)| absorb(hash, value.to_bits()))
+                    }
+                    Encoded::Levels { codes, .. } => {
+                        hashes.zip(&codes[chunk * CHUNK..]).for_each(|(hash, &code)| absorb(hash, code.into()))
+                    }
                 }
             }
         });

@@ -50,7 +50,10 @@ impl Labels {
                 let earlier = added.insert(label_key(label, notation, self.match_case), class.clone());
                 if let Some(other) = earlier.filter(|other| other != class) {
                     let (label, class, other) = (quoted(label), quoted(class), quoted(&other));
-                    return Err(Error::setting("data.labels", format!("{label} is listed under both {other} and {class}")));
+                    return Err(Error::setting(
+                        "data.labels",
+                        format!("{label} is listed under both {other} and {class}"),
+                    ));
                 }
             }
         }
@@ -71,10 +74,19 @@ impl Labels {
         let problem = match (count, values) {
             (0, _) => "has no labels".into(),
             (1, _) => format!("has a single class, {}; at least two are needed", quoted(&self.classes[0])),
-            (_, Some(_)) if sparse || (fractional && count > 12) || (count > 20 && rows < 10 * count) || count > limits::CLASSES => {
-                format!("looks continuous, with {count} different numbers in {rows} rows; only classes can be predicted, so group the values first or with data.labels")
+            (_, Some(_))
+                if sparse
+                    || (fractional && count > 12)
+                    || (count > 20 && rows < 10 * count)
+                    || count > limits::CLASSES =>
+            {
+                format!(
+                    "looks continuous, with {count} different numbers in {rows} rows; only classes can be predicted, so group the values first or with data.labels"
+                )
             }
-            _ if sparse => format!("has {count} different labels in {rows} rows, like an identifier; choose a column of classes"),
+            _ if sparse => {
+                format!("has {count} different labels in {rows} rows, like an identifier; choose a column of classes")
+            }
             _ if count > limits::CLASSES => format!("has {count} classes; the limit is {}", limits::CLASSES),
             _ => return Ok(()),
         };
@@ -115,7 +127,8 @@ impl Labels {
 
     /// Of two classes: the one that reads as "yes", or else the rarer.
     pub fn default_positive(&self, counts: &[usize]) -> usize {
-        let reads_as_yes = |class: &String| ["1", "true", "yes", "y", "pos", "positive", "+"].contains(&class.to_lowercase().as_str());
+        let reads_as_yes =
+            |class: &String| ["1", "true", "yes", "y", "pos", "positive", "+"].contains(&class.to_lowercase().as_str());
         let counts_from_one = self.classes == ["1", "2"];
         let named = self.classes.iter().position(reads_as_yes).filter(|_| !counts_from_one);
         named.unwrap_or(usize::from(counts[1] <= counts[0]))

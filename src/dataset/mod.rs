@@ -1,6 +1,7 @@
 //! From a table to labelled inputs: column roles, encoding, scaling and splits.
 
 mod account;
+mod blocks;
 mod build;
 pub(crate) mod builtin;
 mod inputs;
@@ -9,10 +10,12 @@ mod levels;
 mod roles;
 mod scaling;
 mod schema;
+mod selection;
 pub(crate) mod splits;
 
 pub use self::account::{Account, ColumnAccount, Role};
-pub(crate) use self::build::{column_blocks, open_source};
+pub(crate) use self::blocks::column_blocks;
+pub(crate) use self::build::open_source;
 pub(crate) use self::inputs::{Encoded, Inputs, fingerprint};
 pub(crate) use self::scaling::Scaling;
 pub(crate) use self::schema::{Binding, Feature, FeatureKind, Schema, Surprises};
@@ -48,6 +51,11 @@ impl Dataset {
 
     pub fn labels_of(&self, rows: &[u32]) -> Vec<u32> {
         rows.iter().map(|&row| self.labels[row as usize]).collect()
+    }
+
+    /// The accuracy of always guessing the commonest class.
+    pub fn majority_share(&self) -> f64 {
+        self.account.classes.iter().map(|(_, rows)| *rows).max().unwrap_or(0) as f64 / self.own_rows as f64
     }
 
     pub fn class_counts(&self, rows: &[u32]) -> Vec<usize> {

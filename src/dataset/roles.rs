@@ -46,12 +46,17 @@ pub(super) fn settle_type(
         return schema::to_numbers(&text, name, true, heading, lines).map(Typed::Booleans);
     }
     let share = numbers.rows as f64 / (numbers.rows + words.rows).max(1) as f64;
-    let measured = (share >= 0.9 && numbers.distinct > 10) || (share >= 0.5 && numbers.distinct > 4 * words.distinct.max(4));
+    let measured =
+        (share >= 0.9 && numbers.distinct > 10) || (share >= 0.5 && numbers.distinct > 4 * words.distinct.max(4));
     if words.rows == 0 || share >= 0.98 || (measured && !is_named_as_identifier(name)) {
-        return schema::to_numbers(&text, name, false, heading, lines).map(Typed::Numbers).map_err(|error| match error {
-            Error::Line { table, line, problem } => Error::Line { table, line, problem: problem + ", data.categorical or data.exclude" },
-            other => other,
-        });
+        return schema::to_numbers(&text, name, false, heading, lines).map(Typed::Numbers).map_err(
+            |error| match error {
+                Error::Line { table, line, problem } => {
+                    Error::Line { table, line, problem: problem + ", data.categorical or data.exclude" }
+                }
+                other => other,
+            },
+        );
     }
     Ok(levels(&text))
 }
@@ -95,7 +100,9 @@ impl Typed {
     pub fn copies(&self, labels: &[u32]) -> bool {
         let value = |row: usize| match self {
             Self::Numbers(values) | Self::Booleans(values) => (!values[row].is_nan()).then(|| values[row].to_bits()),
-            Self::Levels(levels) => (!levels.names[levels.codes[row] as usize].is_empty()).then(|| levels.codes[row].into()),
+            Self::Levels(levels) => {
+                (!levels.names[levels.codes[row] as usize].is_empty()).then(|| levels.codes[row].into())
+            }
         };
         let (mut class_of, mut value_of, mut rows) = (HashMap::new(), HashMap::new(), 0);
         let paired = labels.iter().enumerate().all(|(row, &class)| {
@@ -139,7 +146,8 @@ fn pool_rare_levels(all: Levels, most: usize) -> (FeatureKind, Encoded) {
 }
 
 fn is_named_as_identifier(name: &str) -> bool {
-    let camel_case = name.strip_suffix("Id").or(name.strip_suffix("ID")).is_some_and(|stem| stem.ends_with(char::is_lowercase));
+    let camel_case =
+        name.strip_suffix("Id").or(name.strip_suffix("ID")).is_some_and(|stem| stem.ends_with(char::is_lowercase));
     let lower = name.to_lowercase();
     let words: Vec<&str> = lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
     camel_case
@@ -188,7 +196,10 @@ fn textual_identifier(levels: &Levels, name: &str) -> Option<String> {
     } else if sentences && (nearly_unique || share(&|_, count| count == 1) >= 0.3) {
         Some("free text".into())
     } else if nearly_unique && share(&|level, _| is_quantity(level)) >= 0.9 {
-        Some(format!("numbers with units, such as {}; remove the units to use them as numbers", quoted(levels.present().next()?.0)))
+        Some(format!(
+            "numbers with units, such as {}; remove the units to use them as numbers",
+            quoted(levels.present().next()?.0)
+        ))
     } else {
         (nearly_unique || (is_named_as_identifier(name) && distinct > 10)).then(|| identifier(rows, distinct))
     }

@@ -31,7 +31,9 @@ impl Scaling {
                 let mut present = Vec::with_capacity(rows.len());
                 present.extend(rows.iter().map(|&row| values[row as usize]).filter(|value| !value.is_nan()));
                 let missing = rows.len() - present.len();
-                std::iter::once(standardise_numbers(present, missing)).chain(marked.then(|| indicator(missing))).collect()
+                std::iter::once(standardise_numbers(present, missing))
+                    .chain(marked.then(|| indicator(missing)))
+                    .collect()
             }
             Encoded::Levels { codes, count } => {
                 count_codes(rows.iter().map(|&row| codes[row as usize]), *count).into_iter().map(indicator).collect()
@@ -48,11 +50,6 @@ impl Scaling {
             scaling.scale[span].iter_mut().skip(numbers).filter(|scale| **scale != 0.0).for_each(|scale| *scale = 1.0);
         }
         scaling
-    }
-
-    /// Fills, and keeps the table's own units.
-    pub fn fill_only(&self) -> Self {
-        self.fill.iter().map(|&fill| [fill, 0.0, 1.0]).collect()
     }
 }
 

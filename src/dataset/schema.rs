@@ -35,10 +35,17 @@ pub(crate) struct Feature {
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub(crate) enum FeatureKind {
     /// One input, and with `indicator` a second that is 1 where the cell is missing.
-    Number { indicator: bool },
-    Boolean { indicator: bool },
+    Number {
+        indicator: bool,
+    },
+    Boolean {
+        indicator: bool,
+    },
     /// An input for each of `levels` (the empty one is missing), and one more that all of `pooled` share.
-    Category { levels: Vec<String>, pooled: Vec<String> },
+    Category {
+        levels: Vec<String>,
+        pooled: Vec<String>,
+    },
 }
 
 impl Feature {
@@ -58,6 +65,8 @@ impl Feature {
 
 /// Where a table has the columns of a schema.
 pub(crate) struct Binding {
+    /// The table's columns, under their training names if it has none of its own.
+    pub names: Vec<String>,
     pub features: Vec<usize>,
     pub target: Option<usize>,
     pub wants: Vec<Want>,
@@ -83,7 +92,8 @@ impl Surprises {
             let cells = counted(counts.values().sum(), "cell");
             (!counts.is_empty()).then(|| format!("{cells} of {} {what}.", listed(counts.keys())))
         };
-        let unseen = note(&self.unseen_levels, "had a level not seen in training, and counted as none of the known ones");
+        let unseen =
+            note(&self.unseen_levels, "had a level not seen in training, and counted as none of the known ones");
         let missing = note(&self.unexpectedly_missing, "had no value, and got the training median");
         unseen.into_iter().chain(missing).collect()
     }
@@ -105,7 +115,13 @@ impl Schema {
     }
 
     /// Opens a later table. Its dialect is worked out afresh, unless that fails and the training file's settings fit.
-    pub fn open_table(&self, path: &Path, given: &DataConfig, trained: &DataConfig, with_target: bool) -> Result<(Source, Binding)> {
+    pub fn open_table(
+        &self,
+        path: &Path,
+        given: &DataConfig,
+        trained: &DataConfig,
+        with_target: bool,
+    ) -> Result<(Source, Binding)> {
         let open = |options: &DataConfig| {
             let source = Source::open(path, options, &self.expected_names())?;
             let binding = self.bind(&source.heading, with_target)?;
@@ -118,7 +134,9 @@ impl Schema {
         let same_sheet = DataConfig { sheet: as_trained.sheet.clone(), ..options.clone() };
         as_trained.sheet.clone_from(&options.sheet);
         let first = if same_sheet == options { open(&options) } else { open(&same_sheet).or_else(|_| open(&options)) };
-        first.or_else(|error: Error| if as_trained == options { Err(error) } else { open(&as_trained).map_err(|_| error) })
+        first.or_else(
+            |error: Error| if as_trained == options { Err(error) } else { open(&as_trained).map_err(|_| error) },
+        )
     }
 
     /// Matches columns by name, or by position where either table has no header.
@@ -149,7 +167,8 @@ impl Schema {
         let needed = self.features.iter().map(|feature| &feature.name).chain(with_target.then_some(&self.target));
         let absent: Vec<&String> = needed.filter(|name| locate(name).is_none()).collect();
         if !absent.is_empty() {
-            let problem = format!("lacks {}, which the model needs; its columns are {}", listed(absent), listed(&heading.names));
+            let problem =
+                format!("lacks {}, which the model needs; its columns are {}", listed(absent), listed(&heading.names));
             return Err(Error::table(&heading.title, problem));
         }
         let features: Vec<usize> = self.features.iter().filter_map(|feature| locate(&feature.name)).collect();
@@ -159,7 +178,7 @@ impl Schema {
             wants[column] = if matches!(feature.kind, FeatureKind::Number { .. }) { Want::Infer } else { Want::Text };
         }
         target.into_iter().for_each(|column| wants[column] = Want::Text);
-        Ok(Binding { features, target, wants })
+        Ok(Binding { names: heading.names.clone(), features, target, wants })
     }
 
     /// Encodes rows as in training. No row affects another.
@@ -207,7 +226,13 @@ pub(super) fn boolean(cell: &str, notation: &Notation) -> Option<f64> {
     }
 }
 
-pub(super) fn to_numbers(text: &Text, name: &str, is_boolean: bool, heading: &Heading, lines: &[u32]) -> Result<Vec<f64>> {
+pub(super) fn to_numbers(
+    text: &Text,
+    name: &str,
+    is_boolean: bool,
+    heading: &Heading,
+    lines: &[u32],
+) -> Result<Vec<f64>> {
     let notation = &heading.notation;
     let parse = |cell: &String| if is_boolean { boolean(cell, notation) } else { notation.number(cell.as_bytes()) };
     let values: Vec<Option<f64>> = text.spellings.iter().map(parse).collect();
@@ -215,7 +240,8 @@ pub(super) fn to_numbers(text: &Text, name: &str, is_boolean: bool, heading: &He
         values[code as usize].ok_or_else(|| {
             let kind = if is_boolean { "true or false" } else { "a finite number" };
             let (cell, name) = (quoted(text.cell(row)), quoted(name));
-            let problem = format!("{cell} in column {name} is not {kind}; mend the cell, or see data.missing, data.decimal");
+            let problem =
+                format!("{cell} in column {name} is not {kind}; mend the cell, or see data.missing, data.decimal");
             Error::line(&heading.title, lines[row], problem)
         })
     };

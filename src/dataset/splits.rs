@@ -51,6 +51,6 @@ pub(crate) fn set_aside(dataset: &Dataset, rows: &[u32], fraction: f64, key: Key
 pub(crate) fn most_folds(dataset: &Dataset) -> usize {
     match &dataset.groups {
         Some(groups) => groups.iter().collect::<std::collections::HashSet<_>>().len(),
-        None => dataset.account.classes.iter().map(|(_, rows)| *rows).max().unwrap_or(0),
+        None => dataset.account.classes.iter().map(|(_, rows)| *rows).fold(2, usize::max),
     }
 }

@@ -1,24 +1,28 @@
 //! A fitted model with all that it needs to read a raw table, and its file. `docs/formats.md` gives the layout.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::sealed::{Bundle, Sealed};
-use super::{ClassShapes, Classifier, Decision, Network, Shape};
+use super::{Classifier, Decision, Network, Outline};
 use crate::config::DataConfig;
-use crate::dataset::{Scaling, Schema};
+use crate::dataset::Schema;
 use crate::{Error, Result, files};
 
 /// A fitted classifier, with the columns, encoding and classes that let it predict from a raw table.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Model {
     pub(crate) schema: Schema,
     pub(crate) classifier: Classifier,
     pub(crate) decision: Decision,
+    /// Whether rounding the training table to f32 would change no input by a noticeable amount.
+    pub(crate) fits_f32: bool,
     /// The settings that the training file was read with.
     pub(crate) reading: DataConfig,
     pub(crate) provenance: Provenance,
+    /// No output may replace this file.
+    pub(crate) loaded_from: Option<PathBuf>,
 }
 
 /// How a model was made.
@@ -43,17 +47,13 @@ pub struct Provenance {
 
 #[derive(Serialize, Deserialize)]
 struct Metadata {
-    /// From the inputs to the outputs.
-    layer_sizes: Vec<usize>,
-    per_class: bool,
+    #[serde(flatten)]
+    outline: Outline,
     schema: Schema,
     decision: Decision,
+    fits_f32: bool,
     reading: DataConfig,
     provenance: Provenance,
-}
-
-fn transposed(values: &[f32], columns: usize) -> Vec<f32> {
-    (0..columns).flat_map(|column| values[column..].iter().step_by(columns).copied()).collect()
 }
 
 impl Model {
@@ -77,71 +77,66 @@ impl Model {
         self.classifier.network.shape.hidden()
     }
 
+    /// For two classes: the positive one, and the probability from which it is predicted.
+    pub fn threshold(&self) -> Option<(&str, f64)> {
+        let Decision::Threshold { positive, threshold } = self.decision else { return None };
+        Some((&self.classes()[positive], threshold))
+    }
+
+    /// All but the weights, as `trainer inspect --json` prints it.
+    pub fn describe(&self) -> serde_json::Value {
+        let (positive, threshold) = self.threshold().unzip();
+        serde_json::json!({
+            "name": self.provenance.name,
+            "hidden": self.hidden(),
+            "layers": self.classifier.network.shape.0,
+            "parameters": self.parameters(),
+            "target": self.schema.target,
+            "classes": self.classes(),
+            "positive": positive,
+            "threshold": threshold,
+            "features": self.features(),
+            "columns": self.schema.features,
+            "inputs": self.inputs(),
+            "provenance": self.provenance,
+        })
+    }
+
     /// How the model was made.
     pub fn provenance(&self) -> &Provenance {
         &self.provenance
     }
 
+    /// The number of weights and biases.
+    pub fn parameters(&self) -> usize {
+        self.classifier.network.parameters.len()
+    }
+
     /// Writes the checkpoint. The file appears whole or not at all.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let Classifier { scaling, network, class_shapes } = &self.classifier;
+        files::write(path.as_ref(), self.to_bytes())
+    }
+
+    pub(crate) fn to_bytes(&self) -> Vec<u8> {
         let mut tensors = Bundle::default();
-        tensors.add_list("input.fill", &scaling.fill);
-        tensors.add_list("input.shift", &scaling.shift);
-        tensors.add_list("input.scale", &scaling.scale);
-        for (index, layer) in network.shape.layers().enumerate() {
-            // Stored as PyTorch keeps them.
-            let weights = transposed(&network.parameters[layer.weights.clone()], layer.outputs);
-            tensors.add(&format!("layers.{index}.weight"), &[layer.outputs, layer.inputs], &weights);
-            tensors.add_list(&format!("layers.{index}.bias"), network.biases(&layer));
-        }
-        if let Some(ClassShapes { classes, means, covariances }) = class_shapes {
-            let variates = network.shape.outputs();
-            tensors.add("classes.mean", &[*classes, variates], means);
-            tensors.add("classes.covariance", &[*classes, variates, variates], covariances);
-        }
-        let metadata = Metadata {
-            layer_sizes: network.shape.0.clone(),
-            per_class: class_shapes.is_some(),
-            schema: self.schema.clone(),
-            decision: self.decision,
-            reading: self.reading.clone(),
-            provenance: self.provenance.clone(),
-        };
-        files::write(path.as_ref(), tensors.seal(&metadata))
+        let Self { schema, classifier, decision, fits_f32, reading, provenance, loaded_from: _ } = self.clone();
+        let outline = classifier.store(&mut tensors, "");
+        tensors.seal(&Metadata { outline, schema, decision, fits_f32, reading, provenance })
     }
 
     /// Reads a checkpoint, refusing one that is damaged or of a newer format.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let (metadata, file) = Sealed::open::<Metadata>(path)?;
-        let Metadata { layer_sizes, per_class, schema, decision, reading, provenance } = metadata;
-        let (inputs, classes) = (schema.input_names().len(), schema.labels.classes.len());
-        let consistent = layer_sizes.len() >= 2
-            && layer_sizes.iter().all(|size| (1..=crate::limits::INPUTS).contains(size))
-            && layer_sizes[0] == inputs
-            && classes >= 2
-            && (per_class || layer_sizes.last() == Some(&classes))
+        let (Metadata { outline, schema, decision, fits_f32, reading, provenance }, file) = Sealed::open(path)?;
+        let classifier = Classifier::restore(&file, "", outline)?;
+        let classes = schema.labels.classes.len();
+        let consistent = classifier.network.shape.inputs() == schema.input_names().len()
+            && classifier.classes() == classes
             && decision.positive().is_none_or(|positive| classes == 2 && positive < 2);
         if !consistent {
             return Err(Error::stored(path, "its layers do not fit its columns and classes"));
         }
-        let shape = Shape(layer_sizes);
-        let mut parameters = Vec::new();
-        for (index, layer) in shape.layers().enumerate() {
-            let weights = file.tensor(&format!("layers.{index}.weight"), &[layer.outputs, layer.inputs])?;
-            parameters.extend(transposed(&weights, layer.inputs));
-            parameters.extend(file.tensor::<f32>(&format!("layers.{index}.bias"), &[layer.outputs])?);
-        }
-        let per_input = |name| file.tensor(name, &[inputs]);
-        let scaling = Scaling { fill: per_input("input.fill")?, shift: per_input("input.shift")?, scale: per_input("input.scale")? };
-        let variates = shape.outputs();
-        let class_shapes = per_class.then(|| {
-            let means = file.tensor("classes.mean", &[classes, variates])?;
-            Ok(ClassShapes { classes, means, covariances: file.tensor("classes.covariance", &[classes, variates, variates])? })
-        });
-        let classifier = Classifier { scaling, network: Network { shape, parameters }, class_shapes: class_shapes.transpose()? };
-        Ok(Self { schema, classifier, decision, reading, provenance })
+        Ok(Self { schema, classifier, decision, fits_f32, reading, provenance, loaded_from: Some(path.into()) })
     }
 
     /// The network, for work that needs the model to be piecewise linear.

@@ -28,7 +28,8 @@ impl ClassShapes {
     /// Minus half the squared Mahalanobis distance of each row of `[rows, variates]` from each class.
     fn logits(&self, variates: &[f32]) -> Vec<f32> {
         let size = self.means.len() / self.classes;
-        let factors: Vec<Vec<f64>> = self.covariances.chunks(size * size).map(|matrix| cholesky(matrix, size)).collect();
+        let factors: Vec<Vec<f64>> =
+            self.covariances.chunks(size * size).map(|matrix| cholesky(matrix, size)).collect();
         let mut solved = vec![0.0; size];
         let mut logits = Vec::new();
         for row in variates.chunks(size) {

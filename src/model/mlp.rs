@@ -33,10 +33,12 @@ impl Mlp {
     fn with_leaves(shape: &Shape, parameters: &Tensor<2>, leaf: impl Fn(Tensor<3>) -> Tensor<3>) -> Self {
         let [runs, _] = parameters.dims();
         let cut = |range: std::ops::Range<usize>, rows: usize| {
-            let tensor = parameters.clone().narrow(1, range.start, range.len()).reshape([runs, rows, range.len() / rows]);
+            let tensor =
+                parameters.clone().narrow(1, range.start, range.len()).reshape([runs, rows, range.len() / rows]);
             Param::initialized(ParamId::new(), leaf(tensor))
         };
-        let layers = shape.layers().map(|layer| Dense { weight: cut(layer.weights, layer.inputs), bias: cut(layer.biases, 1) });
+        let layers =
+            shape.layers().map(|layer| Dense { weight: cut(layer.weights, layer.inputs), bias: cut(layer.biases, 1) });
         Self { layers: layers.collect() }
     }
 

@@ -5,8 +5,10 @@ mod classifier;
 mod mlp;
 mod network;
 pub(crate) mod sealed;
+mod storage;
 
 pub use self::checkpoint::{Model, Provenance};
 pub(crate) use self::classifier::{ClassShapes, Classifier, Decision, Prepared, argmax, softmax};
 pub(crate) use self::mlp::{Mlp, to_floats};
 pub(crate) use self::network::{Layer, Network, Shape};
+pub(crate) use self::storage::Outline;

@@ -93,7 +93,8 @@ pub(crate) struct Sealed {
 impl Sealed {
     pub fn open<T: DeserializeOwned>(path: &Path) -> Result<(T, Self)> {
         let foreign = || Error::stored(path, "is not a trainer checkpoint");
-        let damaged = |cause: &str| Error::stored(path, format!("is damaged: {cause}; restore it from a copy or train again"));
+        let damaged =
+            |cause: &str| Error::stored(path, format!("is damaged: {cause}; restore it from a copy or train again"));
         let mut file = File::open(path).map_err(Error::reading(path))?;
         let mut data = Vec::new();
         // The start is enough to turn away a large file of another kind.
@@ -102,11 +103,14 @@ impl Sealed {
             return Err(if data.len() < 100 { damaged("it is cut short") } else { foreign() });
         }
         file.read_to_end(&mut data).map_err(Error::reading(path))?;
-        let (header_bytes, index) = SafeTensors::read_metadata(&data).map_err(|_| damaged("it is cut short or its header has changed"))?;
+        let (header_bytes, index) =
+            SafeTensors::read_metadata(&data).map_err(|_| damaged("it is cut short or its header has changed"))?;
         let json = index.metadata().as_ref().and_then(|keys| keys.get(METADATA_KEY)).ok_or_else(foreign)?;
-        let envelope: Envelope<serde_json::Value> = serde_json::from_str(json).map_err(|_| damaged("its metadata has changed"))?;
+        let envelope: Envelope<serde_json::Value> =
+            serde_json::from_str(json).map_err(|_| damaged("its metadata has changed"))?;
         if envelope.format > FORMAT {
-            let problem = format!("has format {}, and this release reads up to {FORMAT}; upgrade trainer", envelope.format);
+            let problem =
+                format!("has format {}, and this release reads up to {FORMAT}; upgrade trainer", envelope.format);
             return Err(Error::stored(path, problem));
         }
         if !stamp(&mut data) {
@@ -116,16 +120,20 @@ impl Sealed {
         Ok((content, Self { path: path.into(), data, data_start: 8 + header_bytes, index }))
     }
 
+    pub fn fault(&self, problem: impl Into<String>) -> Error {
+        Error::stored(&self.path, problem)
+    }
+
     pub fn list<E: Element>(&self, name: &str) -> Result<Vec<E>> {
         let found = self.index.info(name).filter(|info| info.dtype == E::DTYPE);
-        let (start, end) = found.ok_or_else(|| Error::stored(&self.path, format!("lacks the tensor {name}")))?.data_offsets;
+        let (start, end) = found.ok_or_else(|| self.fault(format!("lacks the tensor {name}")))?.data_offsets;
         Ok(bytemuck::pod_collect_to_vec(&self.data[self.data_start..][start..end]))
     }
 
     /// A tensor that must have these dims.
     pub fn tensor<E: Element>(&self, name: &str, dims: &[usize]) -> Result<Vec<E>> {
         if self.index.info(name).is_some_and(|info| info.shape != dims) {
-            return Err(Error::stored(&self.path, format!("the tensor {name} should have the shape {dims:?}")));
+            return Err(self.fault(format!("the tensor {name} should have the shape {dims:?}")));
         }
         self.list(name)
     }

@@ -74,7 +74,9 @@ impl Cells {
             Self::Text(text) => std::borrow::Cow::Borrowed(text),
             Self::Numbers(numbers) => {
                 let mut text = TextBuilder::default();
-                numbers.iter().for_each(|number| text.push(&if number.is_nan() { String::new() } else { number.to_string() }));
+                numbers
+                    .iter()
+                    .for_each(|number| text.push(&if number.is_nan() { String::new() } else { number.to_string() }));
                 std::borrow::Cow::Owned(text.finish())
             }
         }

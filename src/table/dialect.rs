@@ -40,7 +40,9 @@ impl Dialect {
             Some("tab" | "\\t") => b'\t',
             Some("whitespace" | "space") => WHITESPACE,
             Some(one) if one.len() == 1 && !one.contains(['"', '\n', '\r']) => one.as_bytes()[0],
-            Some(_) => return Err(Error::setting("data.separator", "must be one character, \"tab\" or \"whitespace\"")),
+            Some(_) => {
+                return Err(Error::setting("data.separator", "must be one character, \"tab\" or \"whitespace\""));
+            }
             None => {
                 let merit = |separator| Self::new(separator, sample).merit(sample);
                 // Of equals the last is taken: a tab or a semicolon is seldom part of a cell.

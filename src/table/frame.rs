@@ -69,11 +69,16 @@ impl FrameSource {
             for batch in offsets.chunks(8) {
                 let chunks = batch.par_iter().map(|&offset| {
                     let chunk = slice.slice(offset as i64, CHUNK_ROWS);
-                    let columns = chunk.columns().iter().zip(wants).map(|(column, &want)| {
-                        to_cells(column.as_materialized_series(), want, &heading.notation)
-                    });
+                    let columns = chunk
+                        .columns()
+                        .iter()
+                        .zip(wants)
+                        .map(|(column, &want)| to_cells(column.as_materialized_series(), want, &heading.notation));
                     let first = (start + offset + 1) as u32;
-                    Ok(Table { columns: columns.collect::<PolarsResult<_>>()?, lines: (first..).take(chunk.height()).collect() })
+                    Ok(Table {
+                        columns: columns.collect::<PolarsResult<_>>()?,
+                        lines: (first..).take(chunk.height()).collect(),
+                    })
                 });
                 each(chunks.collect::<PolarsResult<_>>().map_err(|error| Error::table(&heading.title, error))?)?;
             }

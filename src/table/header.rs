@@ -79,7 +79,8 @@ fn is_header(record: &SampleRecord, body: &[SampleRecord], notation: &Notation) 
     let (header, data) = (words_over_numbers + new_levels, numbers_over_numbers + known_levels);
     if known_levels == 0 && counts_up(&record.cells) {
         // Among rows of small whole numbers, `0,1,2` may well be one more of them.
-        let only_whole = body.iter().flat_map(|row| &row.cells).all(|cell| !is_number(cell) || cell.parse::<i64>().is_ok());
+        let only_whole =
+            body.iter().flat_map(|row| &row.cells).all(|cell| !is_number(cell) || cell.parse::<i64>().is_ok());
         let from_zero = record.cells.iter().zip(0..).take(3).all(|(cell, position)| cell.parse() == Ok(position));
         if header > 0 || (from_zero && record.cells.len() >= 3) {
             return (words_over_numbers > 0 || !only_whole || numbers_over_numbers >= 5).then_some(true);
@@ -106,7 +107,9 @@ pub(super) fn find_top(
 ) -> Result<Top> {
     let width = usual_width(records);
     let filled = |record: &SampleRecord| record.cells.iter().filter(|cell| !cell.is_empty()).count();
-    let used_width = (0..width).filter(|&at| records.iter().any(|row| row.cells.get(at).is_some_and(|cell| !cell.is_empty()))).count();
+    let used_width = (0..width)
+        .filter(|&at| records.iter().any(|row| row.cells.get(at).is_some_and(|cell| !cell.is_empty())))
+        .count();
     let body_after = |index: usize| &records[index + 1..];
     let expected: HashSet<String> = expected.iter().map(|name| name.trim().to_lowercase()).collect();
     let names_expected = |record: &SampleRecord| {
@@ -123,8 +126,11 @@ pub(super) fn find_top(
         }
         let votes = votes(record, body_after(index), notation);
         let fits = votes.words_over_numbers == 0 && votes.numbers_over_numbers + votes.known_levels > 0;
-        let header_follows = || (index + 1..records.len().min(MOST_TITLES)).find(|&next| 2 * filled(&records[next]) > used_width)
-            .is_some_and(|next| is_header(&records[next], body_after(next), notation) == Some(true));
+        let header_follows = || {
+            (index + 1..records.len().min(MOST_TITLES))
+                .find(|&next| 2 * filled(&records[next]) > used_width)
+                .is_some_and(|next| is_header(&records[next], body_after(next), notation) == Some(true))
+        };
         !fits || header_follows()
     };
     let mut start = match options.skip_rows {
@@ -159,7 +165,9 @@ pub(super) fn find_top(
         .or(names_expected(first).then_some(true))
         .or_else(|| is_header(&aligned, body_after(start), notation))
         .or(options.names.as_ref().map(|_| false))
-        .ok_or_else(|| Error::line(title, first.line, "cannot tell whether this is a header; set data.header to true or false"))?;
+        .ok_or_else(|| {
+            Error::line(title, first.line, "cannot tell whether this is a header; set data.header to true or false")
+        })?;
 
     let mut names = if has_header { aligned.cells } else { vec![String::new(); width] };
     while names.len() > width && names.last().is_some_and(String::is_empty) {

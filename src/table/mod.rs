@@ -125,7 +125,8 @@ impl Source {
             *name = if name.trim().is_empty() { positional_name(index) } else { name.trim().into() };
             if let Some(first) = seen.insert(name.clone(), index) {
                 let (first, second, name) = (first + 1, index + 1, quoted(name));
-                let problem = format!("columns {first} and {second} are both named {name}; rename one, or set data.names");
+                let problem =
+                    format!("columns {first} and {second} are both named {name}; rename one, or set data.names");
                 return Err(Error::table(title, problem));
             }
         }
@@ -156,7 +157,8 @@ impl Source {
         })?;
         // Text turned up late in a column of numbers, whose spellings are gone by now.
         if whole.iter().any(cells::Joiner::is_mixed) {
-            let wants = whole.into_iter().zip(wants).map(|(column, &want)| if column.is_mixed() { Want::Text } else { want });
+            let wants =
+                whole.into_iter().zip(wants).map(|(column, &want)| if column.is_mixed() { Want::Text } else { want });
             return self.read(&wants.collect::<Vec<_>>());
         }
         if lines.is_empty() {
@@ -167,7 +169,11 @@ impl Source {
 
     fn check_size(&self, rows: usize, wants: &[Want]) -> Result<()> {
         if rows > limits::ROWS {
-            return Err(Error::Limit(format!("{} has more than the limit of {} rows", self.heading.title, limits::ROWS)));
+            return Err(Error::Limit(format!(
+                "{} has more than the limit of {} rows",
+                self.heading.title,
+                limits::ROWS
+            )));
         }
         let cells = rows * wants.iter().filter(|&&want| want != Want::Skip).count();
         let what = format!("holding the first {rows} rows of {}", self.heading.title);

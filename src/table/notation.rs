@@ -19,7 +19,8 @@ pub(crate) struct Notation {
 impl Notation {
     pub fn new(decimal: char, options: &DataConfig) -> Self {
         let decimal_comma = decimal == ',';
-        let marks = options.missing.as_ref().map(|marks| marks.iter().map(|mark| mark.0.trim().to_owned()).collect::<Vec<_>>());
+        let marks =
+            options.missing.as_ref().map(|marks| marks.iter().map(|mark| mark.0.trim().to_owned()).collect::<Vec<_>>());
         let sentinels = marks.iter().flatten().filter_map(|mark| spelled_number(mark, decimal_comma)).collect();
         Self { decimal_comma, marks, sentinels }
     }

@@ -25,7 +25,8 @@ pub(super) fn open(path: &Path, title: String, options: &DataConfig, expected: &
     let mut options = options.clone();
     (options.separator, options.encoding) = (Some(",".into()), Some("utf-8".into()));
     let mut source = Source::from_text(Origin::Memory(bytes.into()), title, &options, expected)?;
-    source.heading.format = source.heading.format.replacen("comma-separated text", &format!("sheet {}", quoted(&sheet)), 1);
+    source.heading.format =
+        source.heading.format.replacen("comma-separated text", &format!("sheet {}", quoted(&sheet)), 1);
     Ok(source)
 }
 

@@ -88,11 +88,15 @@ impl TextSource {
     pub fn open(origin: Origin, title: String, options: &DataConfig, expected: &[&str]) -> Result<(Heading, Self)> {
         let failed = |error| Error::table(&title, error);
         let encoding = match &options.encoding {
-            Some(label) => Encoding::for_label(label.as_bytes())
-                .ok_or_else(|| Error::setting("data.encoding", "unknown encoding; try \"utf-8\" or \"windows-1252\""))?,
+            Some(label) => Encoding::for_label(label.as_bytes()).ok_or_else(|| {
+                Error::setting("data.encoding", "unknown encoding; try \"utf-8\" or \"windows-1252\"")
+            })?,
             None => {
                 let mut start = Vec::new();
-                origin.bytes().and_then(|bytes| bytes.take(SAMPLE_BYTES as u64).read_to_end(&mut start)).map_err(failed)?;
+                origin
+                    .bytes()
+                    .and_then(|bytes| bytes.take(SAMPLE_BYTES as u64).read_to_end(&mut start))
+                    .map_err(failed)?;
                 encoding_of(&start)
             }
         };
@@ -103,7 +107,8 @@ impl TextSource {
         }
         let skipped = options.skip_rows.unwrap_or(0);
         let line_end = if sample.contains(&b'\n') { b'\n' } else { b'\r' };
-        let sample: Vec<u8> = sample.split_inclusive(|&byte| byte == line_end).skip(skipped).flatten().copied().collect();
+        let sample: Vec<u8> =
+            sample.split_inclusive(|&byte| byte == line_end).skip(skipped).flatten().copied().collect();
 
         let dialect = Dialect::detect(&sample, options)?;
         let mut records = dialect.first_records(&sample);
@@ -178,9 +183,13 @@ impl TextSource {
             if has_quotes && self.swallows_rows(&record, width) {
                 return Err(refuse("a quote opens here and runs over the rows below; close it or remove it".into()));
             }
-            if record.len() != width && (record.len() < width || record.iter().skip(width).any(|cell| !cell.trim_ascii().is_empty())) {
+            if record.len() != width
+                && (record.len() < width || record.iter().skip(width).any(|cell| !cell.trim_ascii().is_empty()))
+            {
                 let cells = counted(record.len(), "cell");
-                return Err(refuse(format!("has {cells} where the table has {width} columns; mend or remove the line")));
+                return Err(refuse(format!(
+                    "has {cells} where the table has {width} columns; mend or remove the line"
+                )));
             }
             for (column, cell) in record.iter().take(width).enumerate() {
                 match wants[column] {
@@ -189,7 +198,9 @@ impl TextSource {
                         None => (wants[column], found_text) = (Want::Text, true),
                     },
                     Want::Text => texts[column].push(str::from_utf8(cell).map_err(|_| {
-                        refuse("is not UTF-8, as the lines above are; set data.encoding, such as \"windows-1252\"".into())
+                        refuse(
+                            "is not UTF-8, as the lines above are; set data.encoding, such as \"windows-1252\"".into(),
+                        )
                     })?),
                     Want::Skip => {}
                 }
@@ -247,7 +258,8 @@ impl<R: Read> Blocks<R> {
         let mut bytes = std::mem::take(&mut self.rest);
         while !self.ended {
             if bytes.len() > limits::RECORD_BYTES {
-                let problem = format!("the row is over the limit of {} MB; is a quote never closed?", limits::RECORD_BYTES >> 20);
+                let problem =
+                    format!("the row is over the limit of {} MB; is a quote never closed?", limits::RECORD_BYTES >> 20);
                 return Err(Error::line(title, self.lines + 1, problem));
             }
             let more = BLOCK_BYTES.max(bytes.len());

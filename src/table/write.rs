@@ -34,7 +34,11 @@ impl OutputColumn {
 /// Text that a spreadsheet would run as a formula gets a leading apostrophe. Numbers and lone signs are harmless.
 fn inert(text: &str) -> Cow<'_, str> {
     let harmless = text.parse::<f64>().is_ok() || text.chars().all(|c| matches!(c, '+' | '-'));
-    if text.starts_with(['=', '+', '-', '@', '\t', '\r']) && !harmless { format!("'{text}").into() } else { text.into() }
+    if text.starts_with(['=', '+', '-', '@', '\t', '\r']) && !harmless {
+        format!("'{text}").into()
+    } else {
+        text.into()
+    }
 }
 
 /// Rows as CSV, under a header if there are `names`.
@@ -123,7 +127,8 @@ impl TableWriter {
         frames.try_for_each(|more| frame.vstack_mut(&more?).map(drop))?;
         if let Sink::UnstartedParquet(file) = &self.sink {
             let writer = ParquetWriter::new(file.try_clone()?).with_compression(ParquetCompression::Snappy);
-            self.sink = Sink::Parquet(Box::new(writer.with_statistics(StatisticsOptions::empty()).batched(frame.schema())?));
+            self.sink =
+                Sink::Parquet(Box::new(writer.with_statistics(StatisticsOptions::empty()).batched(frame.schema())?));
         }
         match &mut self.sink {
             Sink::Parquet(writer) => writer.write_batch(frame.rechunk_mut()),

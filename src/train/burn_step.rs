@@ -27,7 +27,8 @@ struct Transforms([Tensor<3>; 3]);
 impl<'a> BurnStep<'a> {
     pub fn new(matrix: &'a Matrix, backend: &Backend) -> Self {
         let dims = [matrix.labels.len(), matrix.width];
-        let values = matrix.values[..dims[0] * dims[1]].iter().map(|&value| if value.is_nan() { MISSING } else { value });
+        let values =
+            matrix.values[..dims[0] * dims[1]].iter().map(|&value| if value.is_nan() { MISSING } else { value });
         let table = Tensor::from_data(TensorData::new(values.collect(), dims), &backend.device);
         Self { matrix, table, device: backend.device.clone(), is_gpu: backend.is_gpu() }
     }
@@ -44,7 +45,10 @@ impl<'a> BurnStep<'a> {
     fn transforms(&self, sets: &[&TrainingSet]) -> Transforms {
         let width = self.matrix.width;
         Transforms([0, 1, 2].map(|part| {
-            self.floats(sets.iter().flat_map(|set| &set.transform[part][..width]).copied().collect(), [sets.len(), 1, width])
+            self.floats(
+                sets.iter().flat_map(|set| &set.transform[part][..width]).copied().collect(),
+                [sets.len(), 1, width],
+            )
         }))
     }
 
@@ -77,7 +81,9 @@ impl<'a> BurnStep<'a> {
         let rows = self.integers((0..length).map(|row| (row * units) as u32).collect(), [1, length, 1]);
         let mut bits = salts + rows + self.integers((0..units as u32).collect(), [1, 1, units]);
         // The integers are signed, so the bits that a shift brings in are masked off.
-        let shifted = |bits: Tensor<3, Int>, by: i32| bits.bitwise_right_shift_scalar(by).bitwise_and_scalar((1 << (32 - by)) - 1);
+        let shifted = |bits: Tensor<3, Int>, by: i32| {
+            bits.bitwise_right_shift_scalar(by).bitwise_and_scalar((1 << (32 - by)) - 1)
+        };
         for (shift, multiplier) in [16, 15].into_iter().zip(Dropout::MULTIPLIERS) {
             bits = bits.clone().bitwise_xor(shifted(bits, shift)) * self.integers(vec![multiplier], [1, 1, 1]);
         }
@@ -85,10 +91,17 @@ impl<'a> BurnStep<'a> {
     }
 
     /// Each run's summed loss `[runs, 1]`, and the gradient of its mean loss `[runs, parameters]`.
-    fn loss_and_gradient(&self, stack: &Stack, legs: &[Leg], batches: &[Batch], transforms: &Transforms) -> (Tensor<2>, Tensor<2>) {
+    fn loss_and_gradient(
+        &self,
+        stack: &Stack,
+        legs: &[Leg],
+        batches: &[Batch],
+        transforms: &Transforms,
+    ) -> (Tensor<2>, Tensor<2>) {
         let rows: Vec<&[u32]> = legs.iter().zip(batches).map(|(leg, batch)| leg.rows_of(batch)).collect();
         let length = rows.iter().map(|rows| rows.len()).max().unwrap_or(1);
-        let mask = stack.rules.dropout.map(|dropout| self.dropout_mask(dropout, batches, length, stack.shape.hidden_units()));
+        let mask =
+            stack.rules.dropout.map(|dropout| self.dropout_mask(dropout, batches, length, stack.shape.hidden_units()));
         let mut units_before = 0;
         let mlp = Mlp::trainable(stack.shape, &stack.parameters);
         let logits = mlp.forward_with(self.gather(&rows, length, transforms).autodiff(), |values| {
@@ -99,7 +112,10 @@ impl<'a> BurnStep<'a> {
                 None => values,
             }
         });
-        let losses = (log_softmax(logits, 2) * self.targets(stack, &rows, length).autodiff()).flatten::<2>(1, 2).sum_dim(1).neg();
+        let losses = (log_softmax(logits, 2) * self.targets(stack, &rows, length).autodiff())
+            .flatten::<2>(1, 2)
+            .sum_dim(1)
+            .neg();
         let per_row = self.per_run(batches, |batch| 1.0 / batch.length.max(1) as f32);
         let gradients = (losses.clone() * per_row.autodiff()).sum().backward();
         (losses.without_autodiff(), mlp.flat_gradients(&gradients))
@@ -139,7 +155,8 @@ impl Step for BurnStep<'_> {
         let steps = legs.iter().map(|leg| leg.batches.len()).max().unwrap_or(0);
         let mut losses = Vec::with_capacity(steps);
         for step in 0..steps {
-            let batches: Vec<Batch> = legs.iter().map(|leg| leg.batches.get(step).copied().unwrap_or_default()).collect();
+            let batches: Vec<Batch> =
+                legs.iter().map(|leg| leg.batches.get(step).copied().unwrap_or_default()).collect();
             let (loss, gradient) = self.loss_and_gradient(stack, legs, &batches, &transforms);
             self.update(stack, &batches, gradient);
             losses.push(loss);
@@ -157,7 +174,8 @@ impl Step for BurnStep<'_> {
         let mut logits = vec![Vec::new(); rows.len()];
         for start in (0..longest).step_by(at_once) {
             let length = at_once.min(longest - start);
-            let pieces: Vec<&[u32]> = rows.iter().map(|rows| &rows[start.min(rows.len())..rows.len().min(start + length)]).collect();
+            let pieces: Vec<&[u32]> =
+                rows.iter().map(|rows| &rows[start.min(rows.len())..rows.len().min(start + length)]).collect();
             let padded = to_floats(mlp.forward(self.gather(&pieces, length, &transforms)));
             for ((logits, padded), piece) in logits.iter_mut().zip(padded.chunks(length * classes)).zip(pieces) {
                 logits.extend_from_slice(&padded[..piece.len() * classes]);

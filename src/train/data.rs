@@ -23,7 +23,8 @@ impl Matrix {
     pub fn new(dataset: &Dataset, standard: &Scaling) -> Self {
         // The median, unlike the mean, keeps the precision of ordinary values beside a wild one.
         let inputs = standard.fill.iter().zip(&standard.scale);
-        let storage: Scaling = inputs.map(|(&median, &scale)| [f64::NAN, median, if scale == 0.0 { 1.0 } else { scale }]).collect();
+        let storage: Scaling =
+            inputs.map(|(&median, &scale)| [f64::NAN, median, if scale == 0.0 { 1.0 } else { scale }]).collect();
         let values = dataset.inputs.scaled_with_spare(&dataset.inputs.all_rows(), &storage, SPARE);
         Self { values, width: dataset.inputs.width(), labels: dataset.labels.clone(), storage }
     }
@@ -41,7 +42,13 @@ pub(crate) struct TrainingSet {
 }
 
 impl TrainingSet {
-    pub fn new(dataset: &Dataset, matrix: &Matrix, (rows, scaling): (&[u32], &Scaling), recipe: &Recipe, key: Key) -> Self {
+    pub fn new(
+        dataset: &Dataset,
+        matrix: &Matrix,
+        (rows, scaling): (&[u32], &Scaling),
+        recipe: &Recipe,
+        key: Key,
+    ) -> Self {
         let (rows, validation) = match recipe.patience {
             0 => (rows.to_vec(), Vec::new()),
             _ => Some(splits::set_aside(dataset, rows, recipe.validation_fraction, key))
@@ -55,9 +62,15 @@ impl TrainingSet {
             _ => 1.0,
         };
         let storage = &matrix.storage;
-        let padded = |value: &dyn Fn(usize) -> f64| (0..matrix.width).map(|input| value(input).clamp(-1e18, 1e18) as f32).chain([0.0; SPARE]).collect();
+        let padded = |value: &dyn Fn(usize) -> f64| {
+            (0..matrix.width).map(|input| value(input).clamp(-1e18, 1e18) as f32).chain([0.0; SPARE]).collect()
+        };
         let stored = |values: &[f64]| padded(&|input| (values[input] - storage.shift[input]) * storage.scale[input]);
-        let transform = [stored(&scaling.fill), stored(&scaling.shift), padded(&|input| scaling.scale[input] / storage.scale[input])];
+        let transform = [
+            stored(&scaling.fill),
+            stored(&scaling.shift),
+            padded(&|input| scaling.scale[input] / storage.scale[input]),
+        ];
         let validation_labels = dataset.labels_of(&validation);
         Self { class_weights: counts.iter().map(weight).collect(), rows, validation, validation_labels, transform }
     }

@@ -26,7 +26,12 @@ pub(super) fn undo_smoothing(shape: &Shape, parameters: &mut [f32], logits: &[f3
     for _ in 0..10 {
         let factor = f32::midpoint(low, high);
         let given = softmax(logits.iter().map(|logit| logit * factor).collect(), classes);
-        let slope: f64 = given.iter().zip(&wanted).zip(logits).map(|((given, wanted), logit)| f64::from((given - wanted) * logit)).sum();
+        let slope: f64 = given
+            .iter()
+            .zip(&wanted)
+            .zip(logits)
+            .map(|((given, wanted), logit)| f64::from((given - wanted) * logit))
+            .sum();
         *if slope > 0.0 { &mut high } else { &mut low } = factor;
     }
     parameters[shape.last_layer().weights.start..].iter_mut().for_each(|value| *value *= low);

@@ -33,7 +33,8 @@ struct Objective<'a> {
 /// Four sums at a time, which the compiler can keep in vectors.
 fn dot(a: &[f64], b: &[f64]) -> f64 {
     let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
-    let sums = a.iter().zip(b).fold([0.0; 4], |sums, (a, b)| std::array::from_fn(|lane| sums[lane] + a[lane] * b[lane]));
+    let sums =
+        a.iter().zip(b).fold([0.0; 4], |sums, (a, b)| std::array::from_fn(|lane| sums[lane] + a[lane] * b[lane]));
     (sums[0] + sums[2]) + (sums[1] + sums[3]) + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
 }
 
@@ -44,8 +45,15 @@ fn add_scaled(sum: &mut [f64], factor: f64, values: &[f64]) {
 impl<'a> Objective<'a> {
     fn new(dataset: &'a Dataset, rows: &'a [u32], scaling: &'a Scaling, standard: &Scaling) -> Self {
         let cached = (rows.len() * scaling.scale.len() <= CACHED_CELLS).then(|| dataset.inputs.scaled(rows, scaling));
-        let variances = scaling.scale.iter().zip(&standard.scale).map(|(used, unit)| if *unit == 0.0 { 1.0 } else { (used / unit).powi(2) });
-        let curvatures = variances.chain([1.0]).map(|variance| variance * rows.len() as f64 * 0.2 / dataset.classes() as f64).collect();
+        let variances = scaling
+            .scale
+            .iter()
+            .zip(&standard.scale)
+            .map(|(used, unit)| if *unit == 0.0 { 1.0 } else { (used / unit).powi(2) });
+        let curvatures = variances
+            .chain([1.0])
+            .map(|variance| variance * rows.len() as f64 * 0.2 / dataset.classes() as f64)
+            .collect();
         Self { dataset, rows, scaling, cached, curvatures }
     }
 
@@ -59,7 +67,9 @@ impl<'a> Objective<'a> {
         let (mut loss, mut gradient, mut odds) = (0.0, vec![0.0; weights.len()], vec![0.0; self.dataset.classes()]);
         for (inputs, &row) in scaled.chunks(width).zip(rows) {
             let label = self.dataset.labels[row as usize] as usize;
-            odds.iter_mut().zip(weights.chunks(width + 1)).for_each(|(logit, class)| *logit = dot(&class[..width], inputs) + class[width]);
+            odds.iter_mut()
+                .zip(weights.chunks(width + 1))
+                .for_each(|(logit, class)| *logit = dot(&class[..width], inputs) + class[width]);
             let largest = odds.iter().copied().fold(f64::MIN, f64::max);
             loss += largest - odds[label];
             odds.iter_mut().for_each(|logit| *logit = (*logit - largest).exp());
@@ -75,16 +85,19 @@ impl<'a> Objective<'a> {
     }
 
     fn penalty_at(&self, index: usize, penalty: f64) -> f64 {
-        if (index + 1) % self.curvatures.len() == 0 { BIAS_PENALTY } else { penalty }
+        if (index + 1).is_multiple_of(self.curvatures.len()) { BIAS_PENALTY } else { penalty }
     }
 
     /// Chunks are summed in order, so the number of threads changes nothing.
     fn loss_and_gradient(&self, weights: &[f64], penalty: f64) -> (f64, Vec<f64>) {
-        let mut gradient: Vec<f64> = weights.iter().enumerate().map(|(index, weight)| self.penalty_at(index, penalty) * weight).collect();
+        let mut gradient: Vec<f64> =
+            weights.iter().enumerate().map(|(index, weight)| self.penalty_at(index, penalty) * weight).collect();
         let mut loss = if penalty > 0.0 { 0.5 * dot(&gradient, weights) } else { 0.0 };
         let chunks: Vec<usize> = (0..self.rows.len().div_ceil(CHUNK_ROWS)).collect();
         for batch in chunks.chunks(64) {
-            for (more, slope) in batch.par_iter().with_min_len(4).map(|&index| self.chunk(index, weights)).collect::<Vec<_>>() {
+            for (more, slope) in
+                batch.par_iter().with_min_len(4).map(|&index| self.chunk(index, weights)).collect::<Vec<_>>()
+            {
                 loss += more;
                 add_scaled(&mut gradient, 1.0, &slope);
             }
@@ -95,9 +108,12 @@ impl<'a> Objective<'a> {
     /// Stops when the loss per row that a Newton step could still gain is under `tolerance`. Says whether it did.
     fn minimise(&self, weights: &mut Vec<f64>, penalty: f64, tolerance: f64) -> bool {
         const MEMORY: usize = 30;
-        let guess = |index: usize| (self.curvatures[index % self.curvatures.len()] + self.penalty_at(index, penalty)).recip();
+        let guess =
+            |index: usize| (self.curvatures[index % self.curvatures.len()] + self.penalty_at(index, penalty)).recip();
         let inverse_curvature: Vec<f64> = (0..weights.len()).map(guess).collect();
-        let precondition = |vector: &[f64]| vector.iter().zip(&inverse_curvature).map(|(value, factor)| value * factor).collect::<Vec<_>>();
+        let precondition = |vector: &[f64]| {
+            vector.iter().zip(&inverse_curvature).map(|(value, factor)| value * factor).collect::<Vec<_>>()
+        };
         // Each recent move, the change in gradient over it, and their product.
         let mut recent: VecDeque<(Vec<f64>, Vec<f64>, f64)> = VecDeque::new();
         let (mut loss, mut gradient) = self.loss_and_gradient(weights, penalty);
@@ -108,7 +124,8 @@ impl<'a> Objective<'a> {
                 factors.push(dot(moved, &direction) / product);
                 add_scaled(&mut direction, -factors[factors.len() - 1], changed);
             }
-            let size = recent.back().map_or(1.0, |(_, changed, product)| product / dot(changed, &precondition(changed)));
+            let size =
+                recent.back().map_or(1.0, |(_, changed, product)| product / dot(changed, &precondition(changed)));
             direction = precondition(&direction).into_iter().map(|value| value * size).collect();
             for ((moved, changed, product), factor) in recent.iter().zip(factors.into_iter().rev()) {
                 let correction = factor - dot(changed, &direction) / product;
@@ -126,7 +143,8 @@ impl<'a> Objective<'a> {
             });
             // No step helps only when the loss is at its least to within rounding.
             let Some((next, next_loss, next_gradient)) = accepted else { return true };
-            let difference = |new: &[f64], old: &[f64]| new.iter().zip(old).map(|(new, old)| new - old).collect::<Vec<_>>();
+            let difference =
+                |new: &[f64], old: &[f64]| new.iter().zip(old).map(|(new, old)| new - old).collect::<Vec<_>>();
             let (moved, changed) = (difference(&next, weights), difference(&next_gradient, &gradient));
             let product = dot(&moved, &changed);
             if product > 0.0 {
@@ -155,11 +173,18 @@ pub(crate) fn fit(dataset: &Dataset, rows: &[u32], standard: &Scaling, key: Key)
     fit_with_penalty(dataset, rows, scaling, standard, penalty)
 }
 
-pub(super) fn fit_with_penalty(dataset: &Dataset, rows: &[u32], scaling: Scaling, standard: &Scaling, penalty: f64) -> Logistic {
+pub(super) fn fit_with_penalty(
+    dataset: &Dataset,
+    rows: &[u32],
+    scaling: Scaling,
+    standard: &Scaling,
+    penalty: f64,
+) -> Logistic {
     let (width, classes) = (scaling.scale.len(), dataset.classes());
     let mut by_class = vec![0.0; classes * (width + 1)];
     let converged = Objective::new(dataset, rows, &scaling, standard).minimise(&mut by_class, penalty, 1e-10);
-    let by_input: Vec<f64> = (0..=width).flat_map(|input| by_class[input..].iter().step_by(width + 1).copied()).collect();
+    let by_input: Vec<f64> =
+        (0..=width).flat_map(|input| by_class[input..].iter().step_by(width + 1).copied()).collect();
     let (weights, biases) = by_input.split_at(width * classes);
     Logistic { classifier: Classifier::new(scaling, Network::linear(width, weights, biases)), penalty, converged }
 }

@@ -78,13 +78,38 @@ pub(crate) struct Training<'a> {
 
 impl<'a> Training<'a> {
     /// Draws each run's first weights, unless they all begin at `start`.
-    pub fn new(steps: &'a Steps, recipe: &'a Recipe, shape: &'a Shape, runs: Vec<Run<'a>>, start: Option<&Network>) -> Result<Self> {
-        let first_weights = |run: &Run| start.map_or_else(|| init::draw(shape, recipe.init, run.key.named("weights")), |start| start.parameters.clone());
+    pub fn new(
+        steps: &'a Steps,
+        recipe: &'a Recipe,
+        shape: &'a Shape,
+        runs: Vec<Run<'a>>,
+        start: Option<&Network>,
+    ) -> Result<Self> {
+        let first_weights = |run: &Run| {
+            start.map_or_else(
+                || init::draw(shape, recipe.init, run.key.named("weights")),
+                |start| start.parameters.clone(),
+            )
+        };
         let parameters = runs.par_iter().with_min_len(64).map(first_weights).collect::<Vec<_>>().concat();
         let (backend, sets) = (steps.backend, runs.iter().map(|run| run.set).collect());
-        let stack = backend.guard(|| Stack::new(shape, Rules::new(recipe, shape), sets, parameters, &backend.device))?;
-        let courses = runs.iter().map(|_| Course { status: Status::Active, best: None, best_parameters: Vec::new(), history: Vec::new() });
-        Ok(Self { backend, step: steps.for_shape(shape, recipe)?, recipe, courses: courses.collect(), runs, stack, epoch: 0 })
+        let stack =
+            backend.guard(|| Stack::new(shape, Rules::new(recipe, shape), sets, parameters, &backend.device))?;
+        let courses = runs.iter().map(|_| Course {
+            status: Status::Active,
+            best: None,
+            best_parameters: Vec::new(),
+            history: Vec::new(),
+        });
+        Ok(Self {
+            backend,
+            step: steps.for_shape(shape, recipe)?,
+            recipe,
+            courses: courses.collect(),
+            runs,
+            stack,
+            epoch: 0,
+        })
     }
 
     /// The share of the work that is behind.
@@ -101,13 +126,19 @@ impl<'a> Training<'a> {
         let most_rows = self.runs.iter().map(|run| run.set.rows.len()).max().unwrap_or(1);
         let work = self.runs.len() * most_rows * (self.stack.shape.parameters() + 200);
         let listed = self.runs.len() * if self.recipe.batch_rows(most_rows) < most_rows { most_rows } else { 8 };
-        let epochs = if self.recipe.patience > 0 { 1 } else { (self.step.work_per_call() / work).min((1 << 24) / listed).max(1) };
+        let epochs = if self.recipe.patience > 0 {
+            1
+        } else {
+            (self.step.work_per_call() / work).min((1 << 24) / listed).max(1)
+        };
         self.advance_by(epochs.min(self.recipe.epochs - self.epoch))
     }
 
     fn advance_by(&mut self, epochs: usize) -> Result<()> {
         let (recipe, span) = (self.recipe, self.epoch..self.epoch + epochs);
-        let plan = |(run, course): (&Run, &Course)| if course.status == Status::Active { plan_leg(recipe, run, span.clone()) } else { Leg::default() };
+        let plan = |(run, course): (&Run, &Course)| {
+            if course.status == Status::Active { plan_leg(recipe, run, span.clone()) } else { Leg::default() }
+        };
         let legs: Vec<Leg> = self.runs.par_iter().zip(&self.courses).with_min_len(64).map(plan).collect();
         let losses = self.backend.guard(|| self.step.advance(&mut self.stack, &legs))?;
         self.epoch += epochs;
@@ -128,7 +159,9 @@ impl<'a> Training<'a> {
         let rows: Vec<&[u32]> = self.runs.iter().map(|run| &run.set.validation[..]).collect();
         let (logits, parameters) = (self.step.logits(&self.stack, &rows), to_floats(self.stack.parameters.clone()));
         let (classes, size) = (self.stack.shape.outputs(), self.stack.shape.parameters());
-        for (((course, run), logits), parameters) in self.courses.iter_mut().zip(&self.runs).zip(logits).zip(parameters.chunks(size)) {
+        for (((course, run), logits), parameters) in
+            self.courses.iter_mut().zip(&self.runs).zip(logits).zip(parameters.chunks(size))
+        {
             if course.status != Status::Active || logits.is_empty() {
                 continue;
             }
@@ -139,7 +172,8 @@ impl<'a> Training<'a> {
             let loss: f64 = losses.sum();
             match course.best {
                 Some((epoch, least)) if loss >= least => {
-                    course.status = if self.epoch - epoch >= self.recipe.patience { Status::Stopped } else { Status::Active };
+                    course.status =
+                        if self.epoch - epoch >= self.recipe.patience { Status::Stopped } else { Status::Active };
                 }
                 _ => (course.best, course.best_parameters) = (Some((self.epoch, loss)), parameters.to_vec()),
             }
@@ -149,7 +183,9 @@ impl<'a> Training<'a> {
     /// Writes all that is needed to go on from this epoch.
     pub fn save(&self, path: &Path) -> Result<()> {
         let mut tensors = Bundle::default();
-        for (name, tensor) in Stack::STATE_NAMES.into_iter().zip([&self.stack.parameters, &self.stack.first, &self.stack.second]) {
+        for (name, tensor) in
+            Stack::STATE_NAMES.into_iter().zip([&self.stack.parameters, &self.stack.first, &self.stack.second])
+        {
             tensors.add_list(name, &self.backend.guard(|| to_floats(tensor.clone()))?);
         }
         for (index, course) in self.courses.iter().enumerate() {
@@ -167,7 +203,8 @@ impl<'a> Training<'a> {
             course.history = file.list(&format!("history.{index}"))?;
         }
         let size = self.runs.len() * self.stack.shape.parameters();
-        let [parameters, first, second] = Stack::STATE_NAMES.map(|name| file.tensor(name, &[size]).map(|values| self.stack.upload(values)));
+        let [parameters, first, second] =
+            Stack::STATE_NAMES.map(|name| file.tensor(name, &[size]).map(|values| self.stack.upload(values)));
         (self.stack.parameters, self.stack.first, self.stack.second) = (parameters?, first?, second?);
         (self.epoch, self.courses) = (epoch, courses);
         Ok(())
@@ -178,7 +215,9 @@ impl<'a> Training<'a> {
         self.backend.guard(move || {
             let (shape, size) = (self.stack.shape, self.stack.shape.parameters());
             let mut parameters = to_floats(self.stack.parameters.clone());
-            for (course, parameters) in self.courses.iter().zip(parameters.chunks_mut(size)).filter(|(course, _)| course.best.is_some()) {
+            for (course, parameters) in
+                self.courses.iter().zip(parameters.chunks_mut(size)).filter(|(course, _)| course.best.is_some())
+            {
                 parameters.copy_from_slice(&course.best_parameters);
             }
             if self.recipe.label_smoothing > 0.0 {
@@ -194,11 +233,14 @@ impl<'a> Training<'a> {
             }
             self.stack.parameters = self.stack.upload(parameters.clone());
             let logits = self.step.logits(&self.stack, scored_rows);
-            let fitted = self.courses.into_iter().zip(parameters.chunks(size)).zip(logits).map(|((course, parameters), logits)| {
-                let sound = course.status != Status::Diverged && finishing::is_sound(parameters, &logits, &course.history);
-                let network = sound.then(|| Network { shape: shape.clone(), parameters: parameters.to_vec() });
-                Fitted { network, logits, history: course.history }
-            });
+            let fitted = self.courses.into_iter().zip(parameters.chunks(size)).zip(logits).map(
+                |((course, parameters), logits)| {
+                    let sound =
+                        course.status != Status::Diverged && finishing::is_sound(parameters, &logits, &course.history);
+                    let network = sound.then(|| Network { shape: shape.clone(), parameters: parameters.to_vec() });
+                    Fitted { network, logits, history: course.history }
+                },
+            );
             fitted.collect()
         })
     }
@@ -221,7 +263,8 @@ fn plan_leg(recipe: &Recipe, run: &Run, epochs: std::ops::Range<usize>) -> Leg {
         }
         for (index, offset) in (0..own.len()).step_by(size).enumerate() {
             let step = epoch * per_epoch + index;
-            let unbias = |decay: f64| (1.0 - decay.powi(step.saturating_add(1).min(i32::MAX as usize) as i32)).recip() as f32;
+            let unbias =
+                |decay: f64| (1.0 - decay.powi(step.saturating_add(1).min(i32::MAX as usize) as i32)).recip() as f32;
             leg.batches.push(Batch {
                 start: (start + offset) as u32,
                 length: size.min(own.len() - offset) as u32,

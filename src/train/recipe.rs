@@ -83,7 +83,9 @@ impl Recipe {
         let share = match self.schedule {
             _ if step < warmup_steps => (step + 1) as f64 / warmup_steps as f64,
             Schedule::Constant => 1.0,
-            Schedule::Cosine => 0.5 + 0.5 * (std::f64::consts::PI * (step - warmup_steps) as f64 / (steps - warmup_steps) as f64).cos(),
+            Schedule::Cosine => {
+                0.5 + 0.5 * (std::f64::consts::PI * (step - warmup_steps) as f64 / (steps - warmup_steps) as f64).cos()
+            }
         };
         self.learning_rate * share
     }

@@ -73,7 +73,8 @@ impl Rules {
             beta2: recipe.beta2 as f32,
             weight_decay: recipe.weight_decay as f32,
             smoothing: recipe.label_smoothing as f32,
-            dropout: (rate > 0.0).then(|| Dropout { threshold: (rate * f64::from(1 << 24)) as u32, gain: (1.0 - rate).recip() as f32 }),
+            dropout: (rate > 0.0)
+                .then(|| Dropout { threshold: (rate * f64::from(1 << 24)) as u32, gain: (1.0 - rate).recip() as f32 }),
         }
     }
 }
@@ -92,7 +93,13 @@ pub(super) struct Stack<'a> {
 impl<'a> Stack<'a> {
     pub const STATE_NAMES: [&'static str; 3] = ["parameters", "first", "second"];
 
-    pub fn new(shape: &'a Shape, rules: Rules, sets: Vec<&'a TrainingSet>, parameters: Vec<f32>, device: &Device) -> Self {
+    pub fn new(
+        shape: &'a Shape,
+        rules: Rules,
+        sets: Vec<&'a TrainingSet>,
+        parameters: Vec<f32>,
+        device: &Device,
+    ) -> Self {
         let dims = [sets.len(), shape.parameters()];
         let parameters = Tensor::from_data(TensorData::new(parameters, dims), device);
         Self { shape, rules, sets, parameters, first: Tensor::zeros(dims, device), second: Tensor::zeros(dims, device) }
@@ -148,7 +155,7 @@ impl<'a> Steps<'a> {
     #[cfg_attr(not(feature = "wgpu"), expect(unused_variables, reason = "only the GPU kernel is limited in shape"))]
     pub(super) fn for_shape(&self, shape: &Shape, recipe: &Recipe) -> Result<&dyn Step> {
         #[cfg(feature = "flex")]
-        if is_fused(self.backend, self.choice) {
+        if Self::is_fused(self.backend, self.choice) {
             return Ok(&self.fused);
         }
         let burn = self.backend.guard(|| self.burn.get_or_init(|| BurnStep::new(self.matrix, self.backend)))?;
@@ -157,14 +164,16 @@ impl<'a> Steps<'a> {
             && self.choice == StepChoice::Auto
             && super::gpu::fits(shape, recipe.batch_rows(self.matrix.labels.len()), limits)
         {
-            return Ok(self.backend.guard(|| self.gpu.get_or_init(|| super::gpu::GpuStep::new(burn.clone(), limits)))?);
+            return Ok(self
+                .backend
+                .guard(|| self.gpu.get_or_init(|| super::gpu::GpuStep::new(burn.clone(), limits)))?);
         }
         Ok(burn)
     }
 
     /// How many runs to train as one stack. It follows from the experiment alone, so that stacks can be resumed and shared out.
     pub fn runs_per_stack(backend: &Backend, recipe: &Recipe, shape: &Shape, rows: usize) -> usize {
-        if is_fused(backend, recipe.step) {
+        if Self::is_fused(backend, recipe.step) {
             // The fused step takes runs one by one, so a stack only spares quick runs the cost of a file each.
             return (200_000_000 / (shape.parameters() + 200) / rows / recipe.epochs).clamp(1, 64);
         }
@@ -182,13 +191,14 @@ impl<'a> Steps<'a> {
     pub fn check_buffers(backend: &Backend, floats: usize) -> Result<()> {
         #[cfg(feature = "wgpu")]
         if let Some(limits) = backend.gpu.filter(|limits| 4 * floats > limits.buffer_bytes) {
-            let (needed, most) = (4 * floats >> 20, limits.buffer_bytes >> 20);
-            return Err(crate::Error::Limit(format!("this needs a buffer of {needed} MB, and {backend} allows {most} MB; use --backend flex or smaller batches")));
+            let (needed, most) = ((4 * floats) >> 20, limits.buffer_bytes >> 20);
+            return Err(crate::Error::Limit(format!(
+                "this needs a buffer of {needed} MB, and {backend} allows {most} MB; use --backend flex or smaller batches"
+            )));
         }
         Ok(())
     }
-}
-
-fn is_fused(backend: &Backend, choice: StepChoice) -> bool {
-    backend.name() == "flex" && choice == StepChoice::Auto
+    pub fn is_fused(backend: &Backend, choice: StepChoice) -> bool {
+        backend.name() == "flex" && choice == StepChoice::Auto
+    }
 }

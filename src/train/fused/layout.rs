@@ -53,13 +53,17 @@ impl Layout {
     /// Calls `copy` with the flat position, padded position and length of each stretch that the two layouts share.
     fn for_each_stretch(&self, mut copy: impl FnMut(usize, usize, usize)) {
         for Slot { layer, stride, weights, .. } in &self.hidden {
-            (0..layer.inputs).for_each(|row| copy(layer.weights.start + row * layer.outputs, weights + row * stride, layer.outputs));
+            (0..layer.inputs)
+                .for_each(|row| copy(layer.weights.start + row * layer.outputs, weights + row * stride, layer.outputs));
         }
         let Slot { layer, stride, weights, .. } = &self.output;
         for (index, flat) in layer.weights.clone().enumerate() {
             copy(flat, weights + index % layer.outputs * stride + index / layer.outputs, 1);
         }
-        self.hidden.iter().chain([&self.output]).for_each(|slot| copy(slot.layer.biases.start, slot.biases, slot.layer.outputs));
+        self.hidden
+            .iter()
+            .chain([&self.output])
+            .for_each(|slot| copy(slot.layer.biases.start, slot.biases, slot.layer.outputs));
     }
 
     pub fn pack(&self, flat: &[f32]) -> Aligned {
@@ -76,7 +80,12 @@ impl Layout {
     pub fn transpose_hidden<S: Simd>(&self, simd: S, parameters: &[f32], transposed: &mut [f32]) {
         for (below, slot) in self.hidden.iter().zip(&self.hidden[1..]) {
             let dims = [slot.layer.inputs, slot.layer.outputs];
-            transpose(simd, dims, (&parameters[slot.weights..], slot.stride), (&mut transposed[slot.transposed..], below.stride));
+            transpose(
+                simd,
+                dims,
+                (&parameters[slot.weights..], slot.stride),
+                (&mut transposed[slot.transposed..], below.stride),
+            );
         }
     }
 }

@@ -20,7 +20,12 @@ pub(super) struct Loss<'a> {
 impl Loss<'_> {
     /// Turns `[classes, rows]` logits, less their biases, into the gradient at them. Gives the summed loss.
     #[inline(never)]
-    pub fn replace_logits<S: Simd>(self, simd: S, (values, stride): (&mut [f32], usize), bias_gradient: &mut [f32]) -> f32 {
+    pub fn replace_logits<S: Simd>(
+        self,
+        simd: S,
+        (values, stride): (&mut [f32], usize),
+        bias_gradient: &mut [f32],
+    ) -> f32 {
         let Self { rows, labels, weights, biases, smoothing, per_row } = self;
         simd.vectorize(
             #[inline(always)]
@@ -32,14 +37,21 @@ impl Loss<'_> {
                     let (label, weight) = (simd.transmute_u32s_f32s(load::<S>(labels, row)), load::<S>(weights, row));
                     let mut largest = simd.splat_f32s(f32::MIN);
                     for (class, &bias) in biases.iter().enumerate() {
-                        largest = simd.max_f32s(largest, simd.add_f32s(load::<S>(values, class * stride + row), simd.splat_f32s(bias)));
+                        largest = simd.max_f32s(
+                            largest,
+                            simd.add_f32s(load::<S>(values, class * stride + row), simd.splat_f32s(bias)),
+                        );
                     }
                     let (mut total, mut expected_logit) = (zero, zero);
                     for (class, &bias) in biases.iter().enumerate() {
-                        let logit = simd.sub_f32s(simd.add_f32s(load::<S>(values, class * stride + row), simd.splat_f32s(bias)), largest);
+                        let logit = simd.sub_f32s(
+                            simd.add_f32s(load::<S>(values, class * stride + row), simd.splat_f32s(bias)),
+                            largest,
+                        );
                         let target = simd.select_f32s(simd.equal_u32s(label, simd.splat_u32s(class as u32)), on, off);
                         let odds = exp(simd, logit);
-                        (total, expected_logit) = (simd.add_f32s(total, odds), simd.mul_add_e_f32s(target, logit, expected_logit));
+                        (total, expected_logit) =
+                            (simd.add_f32s(total, odds), simd.mul_add_e_f32s(target, logit, expected_logit));
                         store::<S>(values, class * stride + row, odds);
                     }
                     loss = simd.mul_add_e_f32s(weight, simd.sub_f32s(ln(simd, total), expected_logit), loss);
@@ -47,7 +59,8 @@ impl Loss<'_> {
                     let per_odds = simd.div_f32s(simd.splat_f32s(1.0), total);
                     for class in 0..biases.len() {
                         let target = simd.select_f32s(simd.equal_u32s(label, simd.splat_u32s(class as u32)), on, off);
-                        let error = simd.sub_f32s(simd.mul_f32s(load::<S>(values, class * stride + row), per_odds), target);
+                        let error =
+                            simd.sub_f32s(simd.mul_f32s(load::<S>(values, class * stride + row), per_odds), target);
                         store::<S>(values, class * stride + row, simd.mul_f32s(error, share));
                     }
                 }

@@ -107,8 +107,10 @@ impl WithSimd for Advance<'_> {
         let layout = Layout::new(shape, S::F32_LANES);
         let mut padded = state.each_ref().map(|values| layout.pack(values));
         let mut transposed = Aligned::zeros(layout.transposed_len);
-        let parts_for = |rows: usize| (rows / PART_ROWS).min(rows * shape.parameters() / PART_WORK).clamp(1, MOST_PARTS);
-        let mut parts: Vec<_> = (0..parts_for(longest)).map(|_| (Workspace::new(&layout, longest), Aligned::zeros(layout.len))).collect();
+        let parts_for =
+            |rows: usize| (rows / PART_ROWS).min(rows * shape.parameters() / PART_WORK).clamp(1, MOST_PARTS);
+        let mut parts: Vec<_> =
+            (0..parts_for(longest)).map(|_| (Workspace::new(&layout, longest), Aligned::zeros(layout.len))).collect();
 
         let mut losses = Vec::with_capacity(leg.batches.len());
         for batch in &leg.batches {
@@ -149,9 +151,11 @@ impl WithSimd for Logits<'_> {
         let pass = Pass { simd, layout: &layout, matrix, set, parameters: &layout.pack(parameters) };
         let part_rows = (16 * PART_WORK / shape.parameters()).next_multiple_of(PART_ROWS).max(PART_ROWS);
         let mut logits = vec![0.0; rows.len() * shape.outputs()];
-        logits.par_chunks_mut(part_rows * shape.outputs()).zip(rows.par_chunks(part_rows)).for_each(|(logits, rows)| {
-            pass.logits(&mut Workspace::new(&layout, rows.len()), rows, logits);
-        });
+        logits.par_chunks_mut(part_rows * shape.outputs()).zip(rows.par_chunks(part_rows)).for_each(
+            |(logits, rows)| {
+                pass.logits(&mut Workspace::new(&layout, rows.len()), rows, logits);
+            },
+        );
         logits
     }
 }

@@ -100,8 +100,19 @@ impl<S: Simd> Pass<'_, S> {
             }
             weights[rows.len()..].fill(0.0);
             let biases = &self.parameters[output.biases..][..output.layer.outputs];
-            let block = Loss { rows: rows.len(), labels, weights, biases, smoothing: rules.smoothing, per_row: 1.0 / batch.len() as f32 };
-            loss += block.replace_logits(self.simd, (&mut workspace.outputs, workspace.row_stride), &mut gradient[output.biases..]);
+            let block = Loss {
+                rows: rows.len(),
+                labels,
+                weights,
+                biases,
+                smoothing: rules.smoothing,
+                per_row: 1.0 / batch.len() as f32,
+            };
+            loss += block.replace_logits(
+                self.simd,
+                (&mut workspace.outputs, workspace.row_stride),
+                &mut gradient[output.biases..],
+            );
 
             let into_gradient = if start == span.start { Finish::Store } else { Finish::Add };
             let gate = Finish::Gate(rules.dropout.map_or(1.0, |dropout| dropout.gain));
@@ -130,7 +141,12 @@ impl<S: Simd> Pass<'_, S> {
             }
         }
         let (output, (last, last_stride)) = (&layout.output, &workspace.layers[layout.hidden.len()]);
-        transpose(simd, [rows.len(), output.layer.inputs], (last, *last_stride), (&mut workspace.last_by_unit, workspace.row_stride));
+        transpose(
+            simd,
+            [rows.len(), output.layer.inputs],
+            (last, *last_stride),
+            (&mut workspace.last_by_unit, workspace.row_stride),
+        );
         Product {
             dims: [output.layer.outputs, output.layer.inputs, rows.len()],
             left: Left::plain(&parameters[output.weights..], output.stride),
@@ -141,7 +157,14 @@ impl<S: Simd> Pass<'_, S> {
         .compute(simd);
     }
 
-    fn backward(&self, workspace: &mut Workspace, transposed: &[f32], rows: usize, [into_gradient, gate]: [Finish; 2], gradient: &mut [f32]) {
+    fn backward(
+        &self,
+        workspace: &mut Workspace,
+        transposed: &[f32],
+        rows: usize,
+        [into_gradient, gate]: [Finish; 2],
+        gradient: &mut [f32],
+    ) {
         let Self { simd, layout, parameters, .. } = *self;
         let (output, (last, _)) = (&layout.output, &mut workspace.layers[layout.hidden.len()]);
         let (classes, units) = (output.layer.outputs, output.layer.inputs);
@@ -190,13 +213,15 @@ impl<S: Simd> Pass<'_, S> {
     /// Copies rows out of the shared matrix, filled and scaled for this run.
     #[inline(never)]
     fn gather(&self, rows: &[u32], (inputs, stride): &mut (Aligned, usize)) {
-        let (simd, width, values, [fill, shift, scale]) = (self.simd, self.matrix.width, &self.matrix.values[..], &self.set.transform);
+        let (simd, width, values, [fill, shift, scale]) =
+            (self.simd, self.matrix.width, &self.matrix.values[..], &self.set.transform);
         let (inputs, stride) = (&mut inputs[..], *stride);
         simd.vectorize(
             #[inline(always)]
             move || {
                 for column in (0..width).step_by(S::F32_LANES) {
-                    let (fill, shift, scale) = (load::<S>(fill, column), load::<S>(shift, column), load::<S>(scale, column));
+                    let (fill, shift, scale) =
+                        (load::<S>(fill, column), load::<S>(shift, column), load::<S>(scale, column));
                     for (index, &row) in rows.iter().enumerate() {
                         let value = load::<S>(values, row as usize * width + column);
                         let value = simd.select_f32s(simd.equal_f32s(value, value), value, fill);
@@ -209,22 +234,34 @@ impl<S: Simd> Pass<'_, S> {
 }
 
 #[inline(never)]
-fn drop_units<S: Simd>(simd: S, dropout: Dropout, [first, per_row]: [u32; 2], [rows, units]: [usize; 2], (values, stride): (&mut [f32], usize)) {
+fn drop_units<S: Simd>(
+    simd: S,
+    dropout: Dropout,
+    [first, per_row]: [u32; 2],
+    [rows, units]: [usize; 2],
+    (values, stride): (&mut [f32], usize),
+) {
     const LANE_NUMBERS: [u32; MOST_LANES] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
     simd.vectorize(
         #[inline(always)]
         move || {
-            let lane_numbers: S::u32s = bytemuck::pod_read_unaligned(bytemuck::cast_slice(&LANE_NUMBERS[..S::F32_LANES]));
+            let lane_numbers: S::u32s =
+                bytemuck::pod_read_unaligned(bytemuck::cast_slice(&LANE_NUMBERS[..S::F32_LANES]));
             let (threshold, gain) = (simd.splat_u32s(dropout.threshold << 8), simd.splat_f32s(dropout.gain));
             for (row, values) in values.chunks_exact_mut(stride).take(rows).enumerate() {
-                let mut counters = simd.add_u32s(lane_numbers, simd.splat_u32s(first.wrapping_add(per_row.wrapping_mul(row as u32))));
+                let mut counters =
+                    simd.add_u32s(lane_numbers, simd.splat_u32s(first.wrapping_add(per_row.wrapping_mul(row as u32))));
                 for value in S::as_mut_simd_f32s(&mut values[..units.next_multiple_of(S::F32_LANES)]).0 {
                     let mut bits = counters;
                     for (shift, multiplier) in [(16, Dropout::MULTIPLIERS[0]), (15, Dropout::MULTIPLIERS[1])] {
                         bits = simd.xor_u32s(bits, simd.wrapping_dyn_shr_u32s(bits, simd.splat_u32s(shift)));
                         bits = simd.mul_u32s(bits, simd.splat_u32s(multiplier));
                     }
-                    *value = simd.select_f32s(simd.less_than_u32s(bits, threshold), simd.splat_f32s(0.0), simd.mul_f32s(*value, gain));
+                    *value = simd.select_f32s(
+                        simd.less_than_u32s(bits, threshold),
+                        simd.splat_f32s(0.0),
+                        simd.mul_f32s(*value, gain),
+                    );
                     counters = simd.add_u32s(counters, simd.splat_u32s(S::F32_LANES as u32));
                 }
             }
@@ -233,12 +270,19 @@ fn drop_units<S: Simd>(simd: S, dropout: Dropout, [first, per_row]: [u32; 2], [r
 }
 
 #[inline(never)]
-fn add_column_sums<S: Simd>(simd: S, [rows, columns]: [usize; 2], (values, stride): (&[f32], usize), totals: &mut [f32]) {
+fn add_column_sums<S: Simd>(
+    simd: S,
+    [rows, columns]: [usize; 2],
+    (values, stride): (&[f32], usize),
+    totals: &mut [f32],
+) {
     simd.vectorize(
         #[inline(always)]
         move || {
             let (values, stride) = (S::as_simd_f32s(&values[..rows * stride]).0, stride / S::F32_LANES);
-            for (column, total) in S::as_mut_simd_f32s(totals).0[..columns.div_ceil(S::F32_LANES)].iter_mut().enumerate() {
+            for (column, total) in
+                S::as_mut_simd_f32s(totals).0[..columns.div_ceil(S::F32_LANES)].iter_mut().enumerate()
+            {
                 // Two running sums, so that each addition need not wait for the last.
                 let (mut even, mut odd) = (*total, simd.splat_f32s(0.0));
                 for pair in values.chunks_exact(2 * stride) {

@@ -101,9 +101,16 @@ impl Product<'_> {
     /// Those rows and columns, and the whole depth, must lie within `left`, `right`, `out` and the biases.
     #[inline(never)]
     #[allow(clippy::needless_range_loop, reason = "indexed loops of constant length unroll into registers")]
-    unsafe fn tiles<S: Simd, const ROWS: usize, const VECTORS: usize>(&mut self, simd: S, row: usize, column: usize, count: usize) {
+    unsafe fn tiles<S: Simd, const ROWS: usize, const VECTORS: usize>(
+        &mut self,
+        simd: S,
+        row: usize,
+        column: usize,
+        count: usize,
+    ) {
         let (Left { values, row_step, depth_step }, depth, finish) = (self.left, self.dims[1], self.finish);
-        let (right, right_stride, out, out_stride) = (self.right.0.as_ptr(), self.right.1, self.out.0.as_mut_ptr(), self.out.1);
+        let (right, right_stride, out, out_stride) =
+            (self.right.0.as_ptr(), self.right.1, self.out.0.as_mut_ptr(), self.out.1);
         simd.vectorize(
             #[inline(always)]
             // SAFETY: every offset below is that of an element within the rows, columns and depth that the caller
@@ -146,9 +153,15 @@ impl Product<'_> {
                         Finish::Store => write_each!(|sum, _| sum),
                         Finish::Add => write_each!(|sum, old| simd.add_f32s(old, sum)),
                         Finish::Relu(_) => write_each!(|sum, _| simd.max_f32s(zero, sum)),
-                        Finish::Gate(1.0) => write_each!(|sum, old| simd.select_f32s(simd.greater_than_f32s(old, zero), sum, zero)),
+                        Finish::Gate(1.0) => {
+                            write_each!(|sum, old| simd.select_f32s(simd.greater_than_f32s(old, zero), sum, zero))
+                        }
                         Finish::Gate(gain) => write_each!(|sum, old| {
-                            simd.select_f32s(simd.greater_than_f32s(old, zero), simd.mul_f32s(sum, simd.splat_f32s(gain)), zero)
+                            simd.select_f32s(
+                                simd.greater_than_f32s(old, zero),
+                                simd.mul_f32s(sum, simd.splat_f32s(gain)),
+                                zero,
+                            )
                         }),
                     }
                 }

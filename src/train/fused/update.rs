@@ -35,18 +35,30 @@ pub(super) fn apply<'a, S: Simd>(
 
 #[inline(always)]
 fn flush<S: Simd>(simd: S, value: S::f32s) -> S::f32s {
-    simd.select_f32s(simd.less_than_f32s(simd.abs_f32s(value), simd.splat_f32s(NEGLIGIBLE)), simd.splat_f32s(0.0), value)
+    simd.select_f32s(
+        simd.less_than_f32s(simd.abs_f32s(value), simd.splat_f32s(NEGLIGIBLE)),
+        simd.splat_f32s(0.0),
+        value,
+    )
 }
 
 #[inline(never)]
-fn update<S: Simd>(simd: S, rules: Rules, batch: &Batch, [parameters, first, second]: [&mut [f32]; 3], gradient: &[f32], others: &[&[f32]]) {
+fn update<S: Simd>(
+    simd: S,
+    rules: Rules,
+    batch: &Batch,
+    [parameters, first, second]: [&mut [f32]; 3],
+    gradient: &[f32],
+    others: &[&[f32]],
+) {
     simd.vectorize(
         #[inline(always)]
         move || {
             let is_adam = rules.optimizer == Optimizer::Adam;
             let kept = simd.splat_f32s(1.0 - batch.rate * rules.weight_decay);
             let (momentum, beta2) = (simd.splat_f32s(rules.momentum), simd.splat_f32s(rules.beta2));
-            let (first_gain, second_gain) = (simd.splat_f32s(if is_adam { 1.0 - rules.momentum } else { 1.0 }), simd.splat_f32s(1.0 - rules.beta2));
+            let (first_gain, second_gain) =
+                (simd.splat_f32s(if is_adam { 1.0 - rules.momentum } else { 1.0 }), simd.splat_f32s(1.0 - rules.beta2));
             // Both unbiasing factors are folded into the rate and the epsilon.
             let root = batch.unbias[1].sqrt();
             let rate = simd.splat_f32s(if is_adam { -batch.rate * batch.unbias[0] / root } else { -batch.rate });
@@ -62,7 +74,11 @@ fn update<S: Simd>(simd: S, rules: Rules, batch: &Batch, [parameters, first, sec
                 *first = flush(simd, simd.mul_add_e_f32s(*first, momentum, simd.mul_f32s(gradient, first_gain)));
                 let mut direction = *first;
                 if is_adam {
-                    let blended = simd.mul_add_e_f32s(simd.mul_f32s(gradient, second_gain), gradient, simd.mul_f32s(*second, beta2));
+                    let blended = simd.mul_add_e_f32s(
+                        simd.mul_f32s(gradient, second_gain),
+                        gradient,
+                        simd.mul_f32s(*second, beta2),
+                    );
                     *second = simd.max_f32s(simd.splat_f32s(NEGLIGIBLE), blended);
                     direction = simd.div_f32s(direction, simd.add_f32s(simd.sqrt_f32s(*second), epsilon));
                 }

@@ -1,0 +1,10 @@
+//! Using a fitted model: predicting, explaining, scoring and exporting.
+
+mod evaluation;
+mod explain;
+mod onnx;
+mod predictor;
+
+pub use self::evaluation::Evaluation;
+pub use self::predictor::{Predictor, Rows, Written};
+pub(crate) use self::predictor::{prediction_columns, prediction_names};

@@ -1,0 +1,85 @@
+//! The main job: from flags to an experiment, with its progress and its results on the terminal.
+
+use std::path::{Path, PathBuf};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use trainer::{BackendChoice, Config, Event, Experiment, Result};
+
+use super::arguments::ExperimentArguments;
+use super::console::{Console, print, print_as};
+
+const BAR_STEPS: u64 = 10_000;
+
+pub fn run(arguments: ExperimentArguments, backend: BackendChoice, console: Console) -> Result<()> {
+    let (config, json) = (arguments.config()?, arguments.json);
+    let folder = arguments.out.clone().unwrap_or_else(|| arguments.default_folder(&config));
+    // The bar draws itself only on a terminal.
+    let bar = if console.quiet { ProgressBar::hidden() } else { ProgressBar::new(BAR_STEPS) };
+    bar.set_style(ProgressStyle::with_template("{wide_bar} {percent:>3}%, {eta} left").expect("the template is valid"));
+    let listener = |event: Event| match event {
+        Event::Planned { account, backend } if json => console.note(format_args!("{account}Backend: {backend}")),
+        Event::Planned { account, backend } if !console.quiet => {
+            drop(print(format_args!("{account}Backend: {backend}\n\n")))
+        }
+        Event::MovedAside { to, reason } => console.warn(format_args!(
+            "The earlier run in {} was moved to {}: {reason}.",
+            folder.display(),
+            to.display()
+        )),
+        Event::Training { to_train, reused, resumed: true } => {
+            console.note(format_args!(
+                "Resuming {}: reusing {reused} finished runs, with {to_train} to train.",
+                folder.display()
+            ));
+        }
+        Event::Progress(share) => bar.set_position((share * BAR_STEPS as f64) as u64),
+        _ => {}
+    };
+    let experiment = Experiment::new(config).backend(backend).fresh(arguments.fresh).on_event(listener);
+    if let Some(shard) = arguments.shard {
+        let run = experiment.run_shard(shard, &folder);
+        bar.finish_and_clear();
+        print_as(json, &run?)?;
+        console.note("\nWhen every shard has ended, the same command without --shard writes the results.");
+        return Ok(());
+    }
+    let outcome = experiment.folder(&folder).run();
+    bar.finish_and_clear();
+    let outcome = outcome?;
+    print_as(json, &outcome.results)?;
+    if json {
+        let failed = outcome.results.candidates.iter().any(|candidate| candidate.failed_runs > 0);
+        outcome.results.notes.iter().filter(|_| failed).for_each(|note| console.warn(format_args!("Note: {note}")));
+        return Ok(());
+    }
+    let files = [("Model", "model.safetensors"), ("Report", "report.html"), ("Results", "results.json")];
+    let written = files.iter().map(|(what, name)| (what, folder.join(name))).filter(|(_, path)| path.exists());
+    let lines: String = written.map(|(what, path)| format!("{what:<8}{}\n", path.display())).collect();
+    print(format_args!("\n{}\n{lines}", outcome.run))
+}
+
+impl ExperimentArguments {
+    fn config(&self) -> Result<Config> {
+        let mut config = self.config.as_ref().map(Config::load).transpose()?.unwrap_or_default();
+        if let Some(path) = &self.data {
+            (config.data.path, config.data.builtin, config.data.rows) = (Some(path.clone()), None, None);
+        }
+        if let Some(target) = &self.target {
+            config.data.target = Some(target.as_str().into());
+        }
+        self.set.iter().try_for_each(|assignment| config.set(assignment))?;
+        Ok(config)
+    }
+
+    fn default_folder(&self, config: &Config) -> PathBuf {
+        let file = self.config.as_ref().or(config.data.path.as_ref()).map(|path| {
+            if path.extension().is_some_and(|end| end == "gz") { path.with_extension("") } else { path.clone() }
+        });
+        let stem = file
+            .as_deref()
+            .and_then(Path::file_stem)
+            .filter(|stem| !stem.to_string_lossy().trim_matches('.').is_empty());
+        let builtin = config.data.builtin.map_or("run".into(), |table| format!("{table:?}").to_lowercase());
+        Path::new("artifacts").join(stem.unwrap_or(builtin.as_ref()))
+    }
+}

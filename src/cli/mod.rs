@@ -1,0 +1,127 @@
+//! The only code that knows clap or prints.
+
+mod arguments;
+mod console;
+mod experiment;
+
+use clap::CommandFactory;
+use trainer::config::ColumnRef;
+use trainer::{Backend, BackendChoice, CcaAnalysis, CcaRequest, Config, Error, Model, Predictor, Result, Written};
+
+pub use self::arguments::Arguments;
+use self::arguments::{CcaArguments, Command, TableArguments};
+use self::console::{Console, print, print_as};
+
+pub fn run(Arguments { command, experiment, backend, threads, quiet }: Arguments) -> Result<()> {
+    if let Some(threads) = threads {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global();
+        pool.map_err(|error| Error::Limit(format!("cannot start {threads} threads: {error}")))?;
+    }
+    let console = Console { quiet };
+    match command {
+        None => experiment::run(experiment, backend, console),
+        Some(command) if experiment == Default::default() => run_command(command, backend, console),
+        Some(_) => Err(Error::Syntax {
+            origin: "command line".into(),
+            problem: "a subcommand's options go after its name".into(),
+        }),
+    }
+}
+
+fn run_command(command: Command, backend: BackendChoice, console: Console) -> Result<()> {
+    let tell = |written: Written| {
+        written.notes.iter().for_each(|note| console.warn(format_args!("Note: {note}")));
+        console.note(format_args!("Rows written: {}, on {}.", written.rows, written.backend));
+    };
+    match command {
+        Command::Init { table, target } => print(trainer::starter_config(&table.config(Some(&target))?)?),
+        Command::Predict { model, table, output } => {
+            let model = Model::load(model)?;
+            let predictor = table.predictor(&model, backend)?.carry(columns(&output.keep));
+            predictor.write_predictions(&*table.table, output.output.as_deref()).map(tell)
+        }
+        Command::Explain { model, table, output, class, against } => {
+            let model = Model::load(model)?;
+            let predictor = table.predictor(&model, backend)?.carry(columns(&output.keep));
+            predictor
+                .write_explanations(&*table.table, [class.as_deref(), against.as_deref()], output.output.as_deref())
+                .map(tell)
+        }
+        Command::Evaluate { model, table, json } => {
+            let evaluation = table.predictor(&Model::load(model)?, backend)?.evaluate(&*table.table)?;
+            console.note(format_args!("Evaluated on {}.", evaluation.backend));
+            print_as(json, &evaluation)
+        }
+        Command::Inspect { model, json: true } => print(trainer::to_json(&Model::load(model)?.describe())),
+        Command::Inspect { model, json: false } => print(Model::load(model)?),
+        Command::Cca(arguments) => cca(arguments, backend),
+        Command::Export { model, output } => {
+            Model::load(model)?.export_onnx(&output)?;
+            console.note(format_args!("Wrote {}.", output.display()));
+            Ok(())
+        }
+        Command::Devices => devices(),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "trainer", &mut script);
+            print(String::from_utf8_lossy(&script))
+        }
+    }
+}
+
+fn columns(names: &[String]) -> Vec<ColumnRef> {
+    names.iter().map(|name| name.as_str().into()).collect()
+}
+
+impl TableArguments {
+    fn config(&self, target: Option<&str>) -> Result<Config> {
+        let mut config = target.map(Config::for_target).unwrap_or_default();
+        config.data.path = Some(self.table.clone());
+        self.set.iter().try_for_each(|assignment| config.set(assignment))?;
+        Ok(config)
+    }
+
+    fn predictor<'a>(&self, model: &'a Model, backend: BackendChoice) -> Result<Predictor<'a>> {
+        const READING_KEYS: [&str; 9] =
+            ["names", "separator", "decimal", "header", "skip_rows", "sheet", "encoding", "missing", "labels"];
+        let config = self.config(None)?;
+        let is_for_reading = |assignment: &&String| {
+            assignment
+                .trim()
+                .strip_prefix("data.")
+                .is_some_and(|key| READING_KEYS.iter().any(|known| key.starts_with(known)))
+        };
+        match self.set.iter().find(|assignment| !is_for_reading(assignment)) {
+            Some(other) => {
+                let problem = format!(
+                    "the checkpoint settles this; here only these data keys apply: {}",
+                    READING_KEYS.join(", ")
+                );
+                Err(Error::Setting { key: format!("--set {other}"), problem })
+            }
+            None => Ok(model.predictor().backend(backend).reading(config.data)),
+        }
+    }
+}
+
+fn cca(
+    CcaArguments { table, target, x, y, ridge, permutations, scores, json }: CcaArguments,
+    backend: BackendChoice,
+) -> Result<()> {
+    let mut config = table.config(target.as_deref())?;
+    config.cca.ridge = ridge.or(config.cca.ridge);
+    let blocks = target.is_none().then(|| [columns(&x), columns(&y)]);
+    let request = CcaRequest { blocks, permutations: permutations.map(|count| count as usize), scores };
+    print_as(json, &CcaAnalysis::run(&config, &request, &Backend::new(backend)?)?)
+}
+
+fn devices() -> Result<()> {
+    let (built_in, gpus) = (Backend::built_in(), Backend::gpus());
+    let mut lines: Vec<String> =
+        built_in.iter().filter(|&&name| name != "wgpu").map(|name| format!("{name:<9}CPU\n")).collect();
+    lines.extend(gpus.iter().enumerate().map(|(index, gpu)| format!("wgpu:{index:<4}{gpu}\n")));
+    if let Some(error) = gpus.is_empty().then(|| Backend::new(BackendChoice::Wgpu(None)).err()).flatten() {
+        lines.push(format!("wgpu     none: {}\n", error.to_string().trim_start_matches("--backend: ")));
+    }
+    print(format_args!("{}\nauto takes {}.\n", lines.concat(), Backend::new(BackendChoice::Auto)?))
+}

@@ -1,0 +1,300 @@
+//! The CubeCL kernel. A workgroup keeps one run's weights and a tile of rows in its own memory for many steps.
+//!
+//! Each row of the tile holds, layer by layer, the layer's inputs, a constant 1 for its biases, and the errors at its
+//! outputs; then the logits and the row's loss. A layer's biases follow its weights, so they are one more input's.
+
+#![allow(missing_docs, reason = "CubeCL's macros make public items without any")]
+
+use cubecl::prelude::*;
+
+use crate::train::burn_step::MISSING;
+use crate::train::step::{ADAM_EPSILON, Batch, Dropout};
+
+/// A thread takes this many rows through each weight that it loads.
+pub const ROWS_AT_ONCE: usize = 4;
+const BATCH_WORDS: usize = size_of::<Batch>() / 4;
+const FIRST_MULTIPLIER: u32 = Dropout::MULTIPLIERS[0];
+const SECOND_MULTIPLIER: u32 = Dropout::MULTIPLIERS[1];
+
+/// One layer's sizes, where its weights start, and where its values start in a row of the tile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Place {
+    pub inputs: usize,
+    pub outputs: usize,
+    pub weights_at: usize,
+    pub inputs_at: usize,
+    pub errors_at: usize,
+    pub outputs_at: usize,
+}
+
+/// What a kernel is compiled for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Geometry {
+    pub layers: Vec<Place>,
+    pub parameters: usize,
+    pub stride: usize,
+    pub loss_at: usize,
+    pub tile_rows: usize,
+    pub threads: usize,
+}
+
+impl Geometry {
+    /// The hidden units below a layer's own.
+    fn units_below(&self, layer: usize) -> u32 {
+        self.layers[..layer].iter().map(|place| place.outputs as u32).sum()
+    }
+}
+
+/// The size of the stack, and the steps that this launch takes.
+#[derive(CubeLaunch, CubeType)]
+pub struct Span {
+    runs: u32,
+    steps: u32,
+    from: u32,
+    to: u32,
+}
+
+#[derive(CubeLaunch, CubeType)]
+pub struct Rules {
+    momentum: f32,
+    beta2: f32,
+    weight_decay: f32,
+    smoothing: f32,
+    dropout_threshold: u32,
+    dropout_gain: f32,
+}
+
+#[cube]
+fn float_at(words: &[u32], at: usize) -> f32 {
+    f32::reinterpret(words[at])
+}
+
+/// For some rows from `values_at`, the sums of `depth` values times weights that lie `weight_step` apart.
+#[cube]
+fn weighted_sums(
+    tile: &Shared<[f32]>,
+    weights: &Shared<[f32]>,
+    values_at: usize,
+    weights_at: usize,
+    #[comptime] depth: usize,
+    #[comptime] weight_step: usize,
+    #[comptime] stride: usize,
+) -> Array<f32> {
+    let mut sums = Array::<f32>::new(ROWS_AT_ONCE);
+    #[unroll]
+    for row in 0..ROWS_AT_ONCE {
+        sums[row] = 0.0;
+    }
+    for k in 0..depth {
+        let weight = weights[weights_at + k * weight_step];
+        #[unroll]
+        for row in 0..ROWS_AT_ONCE {
+            sums[row] += tile[values_at + row * stride + k] * weight;
+        }
+    }
+    sums
+}
+
+/// `counter` is the dropout counter of the tile's first row and first unit.
+#[cube]
+fn forward(
+    tile: &mut Shared<[f32]>,
+    weights: &Shared<[f32]>,
+    groups: usize,
+    counter: u32,
+    rules: &Rules,
+    #[comptime] geometry: Geometry,
+) {
+    let (stride, last) = (comptime!(geometry.stride), comptime!(geometry.layers.len() - 1));
+    let units = comptime!(geometry.units_below(last));
+    #[unroll]
+    for layer in 0..comptime!(last + 1) {
+        let place = comptime!(geometry.layers[layer]);
+        for item in range_stepped(UNIT_POS as usize, groups * place.outputs, geometry.threads) {
+            let (first_row, unit) = (item / place.outputs * ROWS_AT_ONCE, item % place.outputs);
+            let (values_at, weights_at) = (first_row * stride + place.inputs_at, place.weights_at + unit);
+            let depth = comptime!(place.inputs + 1);
+            let sums = weighted_sums(&*tile, weights, values_at, weights_at, depth, place.outputs, stride);
+            #[unroll]
+            for offset in 0..ROWS_AT_ONCE {
+                let (row, mut value) = (first_row + offset, sums[offset]);
+                if comptime!(layer < last) {
+                    let mut bits = counter + row as u32 * units + comptime!(geometry.units_below(layer)) + unit as u32;
+                    bits = (bits ^ (bits >> 16)) * FIRST_MULTIPLIER;
+                    bits = (bits ^ (bits >> 15)) * SECOND_MULTIPLIER;
+                    let is_off = value < 0.0 || (bits >> 8) < rules.dropout_threshold;
+                    value = select(is_off, 0.0, value * rules.dropout_gain);
+                }
+                tile[row * stride + place.outputs_at + unit] = value;
+            }
+        }
+        sync_cube();
+    }
+}
+
+/// Sets one row's errors from its logits, and adds to its loss. `share` is its weight in the batch's mean.
+#[cube]
+fn loss(
+    tile: &mut Shared<[f32]>,
+    label: usize,
+    weight: f32,
+    share: f32,
+    smoothing: f32,
+    #[comptime] geometry: Geometry,
+) {
+    let place = comptime!(geometry.layers[geometry.layers.len() - 1]);
+    let row = UNIT_POS as usize * geometry.stride;
+    let (mut largest, mut total) = (tile[row + place.outputs_at], 0.0f32);
+    for class in 0..place.outputs {
+        largest = max(largest, tile[row + place.outputs_at + class]);
+    }
+    for class in 0..place.outputs {
+        total += (tile[row + place.outputs_at + class] - largest).exp();
+    }
+    let mut loss = total.ln();
+    for class in 0..place.outputs {
+        let logit = tile[row + place.outputs_at + class] - largest;
+        let target = smoothing / comptime!(place.outputs as f32) + select(class == label, 1.0 - smoothing, 0.0);
+        loss -= target * logit;
+        tile[row + place.errors_at + class] = (logit.exp() / total - target) * share;
+    }
+    tile[row + geometry.loss_at] += weight * loss;
+}
+
+#[cube]
+fn backward(
+    tile: &mut Shared<[f32]>,
+    weights: &Shared<[f32]>,
+    groups: usize,
+    gain: f32,
+    #[comptime] geometry: Geometry,
+) {
+    let (stride, last) = (comptime!(geometry.stride), comptime!(geometry.layers.len() - 1));
+    #[unroll]
+    for above in 0..last {
+        let (place, below) = (comptime!(geometry.layers[last - above]), comptime!(geometry.layers[last - above - 1]));
+        for item in range_stepped(UNIT_POS as usize, groups * place.inputs, geometry.threads) {
+            let (first_row, unit) = (item / place.inputs * ROWS_AT_ONCE, item % place.inputs);
+            let (errors_at, weights_at) =
+                (first_row * stride + place.errors_at, place.weights_at + unit * place.outputs);
+            let sums = weighted_sums(&*tile, weights, errors_at, weights_at, place.outputs, 1usize, stride);
+            #[unroll]
+            for offset in 0..ROWS_AT_ONCE {
+                let at = (first_row + offset) * stride + unit;
+                tile[at + below.errors_at] = select(tile[at + place.inputs_at] > 0.0, sums[offset] * gain, 0.0);
+            }
+        }
+        sync_cube();
+    }
+}
+
+/// `words` is laid out by `super::words`. The state is `[runs, parameters]` and `losses` is `[runs, steps]`.
+#[cube(launch)]
+#[allow(clippy::too_many_arguments, reason = "each buffer is a binding of its own")]
+pub fn train(
+    table: &[f32],
+    labels: &[u32],
+    words: &[u32],
+    parameters: &mut [f32],
+    first: &mut [f32],
+    second: &mut [f32],
+    losses: &mut [f32],
+    span: &Span,
+    rules: &Rules,
+    #[comptime] is_adam: bool,
+    #[comptime] geometry: Geometry,
+) {
+    let (count, stride, threads) =
+        (comptime!(geometry.parameters), comptime!(geometry.stride), comptime!(geometry.threads));
+    let (tile_rows, width) = (comptime!(geometry.tile_rows), comptime!(geometry.layers[0].inputs));
+    let (owned, units) =
+        (comptime!(count.div_ceil(threads)), comptime!(geometry.units_below(geometry.layers.len() - 1)));
+    let (run, thread) = (CUBE_POS, UNIT_POS as usize);
+    let (constants_at, rows_at) = (words[4 * run] as usize, words[4 * run + 1] as usize);
+
+    let mut weights = Shared::<[f32]>::new_slice(count);
+    let mut tile = Shared::<[f32]>::new_slice(comptime!(tile_rows * stride));
+    for index in range_stepped(thread, count, threads) {
+        weights[index] = parameters[run * count + index];
+    }
+    if thread < tile_rows {
+        #[unroll]
+        for layer in 0..comptime!(geometry.layers.len()) {
+            tile[thread * stride + comptime!(geometry.layers[layer].errors_at - 1)] = 1.0;
+        }
+    }
+
+    // A thread owns every `threads`-th parameter: it sums their gradients and updates them.
+    let mut gradients = Array::<f32>::new(owned);
+    for step in span.from..min(span.to, words[4 * run + 3]) {
+        let batch_at = words[4 * run + 2] as usize + step as usize * BATCH_WORDS;
+        let (start, length) = (rows_at + words[batch_at] as usize, words[batch_at + 1] as usize);
+        #[unroll]
+        for own in 0..owned {
+            gradients[own] = 0.0;
+        }
+        if thread < tile_rows {
+            tile[thread * stride + geometry.loss_at] = 0.0;
+        }
+        for done in range_stepped(0usize, length, tile_rows) {
+            let rows = min(length - done, tile_rows);
+            let groups = rows.div_ceil(ROWS_AT_ONCE);
+            for item in range_stepped(thread, rows * width, threads) {
+                let (row, column) = (item / width, item % width);
+                let (cell, at) = (table[words[start + done + row] as usize * width + column], constants_at + column);
+                let filled = select(cell >= MISSING, float_at(words, at), cell);
+                tile[row * stride + column] = (filled - float_at(words, at + width)) * float_at(words, at + 2 * width);
+            }
+            sync_cube();
+            // Rows that only fill up a group hold stale values, and nothing is read from them.
+            let counter = words[batch_at + 2] + done as u32 * units;
+            forward(&mut tile, &weights, groups, counter, rules, comptime!(geometry.clone()));
+            if thread < rows {
+                let label = labels[words[start + done + thread] as usize] as usize;
+                let weight = float_at(words, constants_at + 3 * width + label);
+                loss(&mut tile, label, weight, weight / length as f32, rules.smoothing, comptime!(geometry.clone()));
+            }
+            sync_cube();
+            backward(&mut tile, &weights, groups, rules.dropout_gain, comptime!(geometry.clone()));
+            #[unroll]
+            for own in 0..owned {
+                let at = 4 * span.runs as usize + 2 * min(own * threads + thread, comptime!(count - 1));
+                let (input, error) = (words[at] as usize, words[at + 1] as usize);
+                for row in 0..rows {
+                    gradients[own] += tile[row * stride + input] * tile[row * stride + error];
+                }
+            }
+            sync_cube();
+        }
+
+        if thread == 0 {
+            let mut total = 0.0f32;
+            for row in 0..tile_rows {
+                total += tile[row * stride + geometry.loss_at];
+            }
+            losses[run * span.steps as usize + step as usize] = total;
+        }
+        let rate = float_at(words, batch_at + 3);
+        #[unroll]
+        for own in 0..owned {
+            let (index, gradient) = (own * threads + thread, gradients[own]);
+            if index < count {
+                let at = run * count + index;
+                let mut direction = first[at] * rules.momentum + gradient;
+                if is_adam {
+                    first[at] = first[at] * rules.momentum + gradient * (1.0 - rules.momentum);
+                    second[at] = second[at] * rules.beta2 + gradient * gradient * (1.0 - rules.beta2);
+                    let spread = (second[at] * float_at(words, batch_at + 5)).sqrt() + ADAM_EPSILON;
+                    direction = first[at] * float_at(words, batch_at + 4) / spread;
+                } else {
+                    first[at] = direction;
+                }
+                weights[index] = weights[index] * (1.0 - rate * rules.weight_decay) - rate * direction;
+            }
+        }
+        sync_cube();
+    }
+    for index in range_stepped(thread, count, threads) {
+        parameters[run * count + index] = weights[index];
+    }
+}
