@@ -125,12 +125,12 @@ impl Inputs {
         }
     }
 
-    /// Whether rounding every number to f32 moves no scaled input by more than a few millionths.
-    pub fn fit_f32(&self, scaling: &Scaling) -> bool {
+    /// Whether rounding the first `rows` to f32 moves no scaled input by more than a few millionths.
+    pub fn fit_f32(&self, rows: usize, scaling: &Scaling) -> bool {
         self.spans().collect::<Vec<_>>().into_par_iter().all(|(column, span)| {
             let (Encoded::Numbers { values, .. }, scale) = (column, scaling.scale[span.start]) else { return true };
             let is_moved = |&value: &f64| (f64::from(value as f32) - value).abs() * scale > 1e-5;
-            (scale == 0.0 || (scale as f32).is_normal()) && !values.iter().any(is_moved)
+            (scale == 0.0 || (scale as f32).is_normal()) && !values[..rows].iter().any(is_moved)
         })
     }
 

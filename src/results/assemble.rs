@@ -124,7 +124,10 @@ fn best_fitting<'a>(all: &'a [Evidence<'a>]) -> Option<&'a Evidence<'a>> {
 
 fn models(plan: &Plan, dataset: &Dataset, all: &[Evidence], backend: &Backend) -> Vec<Model> {
     let settings = plan.settings();
-    let fits_f32 = all.iter().find_map(Evidence::model).is_some_and(|model| dataset.inputs.fit_f32(&model.scaling));
+    let fits_f32 = all
+        .iter()
+        .find_map(Evidence::model)
+        .is_some_and(|model| dataset.inputs.fit_f32(dataset.own_rows, &model.scaling));
     let model = |one: &Evidence| {
         let strength = one.saved_fit()?.regularisation;
         let provenance = Provenance {

@@ -1,0 +1,123 @@
+//! `predict`, `evaluate` and `explain`.
+
+use trainer::polars::prelude::{ParquetReader, SerReader};
+
+use crate::sandbox::*;
+
+const MODEL: &str = "run/models/4.safetensors";
+
+fn trained_on(table: &str) -> Sandbox {
+    let sandbox = Sandbox::with(table);
+    sandbox.quick("--target species");
+    sandbox
+}
+
+/// The table with only these columns, in this order.
+fn pick(table: &str, columns: &[usize]) -> String {
+    let line =
+        |line: &str| columns.iter().map(|&at| line.split(',').nth(at).unwrap()).collect::<Vec<_>>().join(",") + "\n";
+    table.lines().map(line).collect()
+}
+
+#[test]
+fn columns_are_matched_by_name_or_else_by_count() {
+    let sandbox = trained_on(IRIS);
+    let (command, rows) = (format!("predict {MODEL} new.csv"), IRIS.split_once('\n').unwrap().1);
+    let expected = sandbox.ok(&format!("predict {MODEL} t.csv"));
+    assert!(expected.starts_with("prediction,p_setosa,p_versicolor,p_virginica\n") && expected.lines().count() == 151);
+    for table in [pick(IRIS, &[3, 1, 0, 2]), iris_with("extra", |_| "x".into()), rows.into(), pick(rows, &[0, 1, 2, 3])]
+    {
+        sandbox.write("new.csv", table);
+        assert_eq!(sandbox.ok(&command), expected);
+    }
+    for (table, words) in [(pick(IRIS, &[0, 1, 2, 4]), "lacks `petal_width`"), (pick(rows, &[0, 1, 2]), "3 columns")] {
+        sandbox.write("new.csv", table);
+        sandbox.refuses(&command, 1, &[words]);
+    }
+}
+
+#[test]
+fn the_checkpoint_decides_types_and_no_row_affects_another() {
+    let table = iris_with("bed", |row| ["1", "2", "x"][row % 3].into());
+    let sandbox = trained_on(&table);
+    let all = csv_numbers(&sandbox.ok(&format!("predict {MODEL} t.csv")));
+    let first_two: String = table.lines().take(3).map(|line| format!("{line}\n")).collect();
+    sandbox.write("new.csv", &first_two);
+    assert_near(&csv_numbers(&sandbox.ok(&format!("predict {MODEL} new.csv"))), &all[..6], 1e-6);
+    sandbox.write("new.csv", first_two + "new,5.0,3.0,,0.2,setosa\n");
+    let [output, notes] = sandbox.run(&format!("predict {MODEL} new.csv"), 0);
+    assert_eq!(output.lines().count(), 4);
+    assert_mentions(&notes, &["1 cell of `bed`", "not seen in training", "1 cell of `petal_length`"]);
+}
+
+#[test]
+fn many_chunks_keep_their_order_and_their_carried_column() {
+    let sandbox = trained_on(IRIS);
+    let lines: Vec<&str> = IRIS.lines().collect();
+    sandbox.write(
+        "new.csv",
+        table(&format!("id,{}", lines[0]), 90_000, |row| format!("{row:06},{}", lines[1 + row % 150])),
+    );
+    let output = sandbox.ok(&format!("predict {MODEL} new.csv --keep id"));
+    assert!(output.lines().skip(1).enumerate().all(|(row, line)| line.ends_with(&format!(",{row:06}"))));
+    sandbox.ok(&format!("predict {MODEL} new.csv -o out.parquet"));
+    let frame = ParquetReader::new(std::fs::File::open(sandbox.path("out.parquet")).unwrap());
+    assert_eq!((output.lines().count(), frame.finish().unwrap().shape()), (90_001, (90_000, 4)));
+}
+
+#[test]
+fn evaluate_lists_unknown_labels_and_knows_its_training_table() {
+    let sandbox = trained_on(IRIS);
+    let own = sandbox.json(&format!("evaluate {MODEL} t.csv"));
+    assert_eq!(own["is_training_table"], true);
+    sandbox.write("new.csv", IRIS.replace("setosa", "setosa."));
+    sandbox.refuses(&format!("evaluate {MODEL} new.csv"), 1, &["`setosa.`", "data.labels"]);
+    let mapped = sandbox.json(&format!("evaluate {MODEL} new.csv --set data.labels={{setosa=['setosa.']}}"));
+    assert_eq!(mapped["accuracy"], own["accuracy"]);
+}
+
+#[test]
+fn an_output_never_replaces_an_input() {
+    let sandbox = trained_on(IRIS);
+    let model = sandbox.bytes(MODEL);
+    for output in ["./t.csv", MODEL] {
+        sandbox.refuses(&format!("predict {MODEL} t.csv -o {output}"), 1, &["is an input"]);
+    }
+    sandbox.refuses(&format!("export {MODEL} -o {MODEL}"), 1, &["is an input"]);
+    sandbox.refuses(&format!("predict {MODEL} t.csv -o nowhere/out.csv"), 1, &["cannot write", "nowhere"]);
+    sandbox.write("out.csv", "earlier");
+    sandbox.write("new.csv", iris_with_line(100, "1,2"));
+    sandbox.refuses(&format!("predict {MODEL} new.csv -o out.csv"), 1, &["line 100"]);
+    assert_eq!(
+        (sandbox.text("t.csv"), sandbox.bytes(MODEL), sandbox.text("out.csv")),
+        (IRIS.into(), model, "earlier".into())
+    );
+}
+
+#[test]
+fn class_names_stay_text() {
+    let sandbox = trained_on(&IRIS.replace("setosa", "=1+1").replace("versicolor", "<b>x").replace("virginica", "-1"));
+    let output = sandbox.ok("predict run/models/cca.safetensors t.csv");
+    assert_mentions(&output, &["\n'=1+1,", "\n-1,"]);
+    assert!(!output.contains("\n=") && !sandbox.text("run/predictions.csv").contains(",="));
+    for file in ["run/report.html", "run/figures/confusion.svg"] {
+        assert!(!sandbox.text(file).contains("<b>x") && sandbox.text(file).contains("&lt;b&gt;x"), "{file}");
+    }
+}
+
+#[test]
+fn an_explanation_rebuilds_the_predicted_odds_from_the_tables_own_numbers() {
+    let sandbox = trained_on(IRIS);
+    let output = sandbox.ok(&format!("explain {MODEL} t.csv --class virginica --against setosa"));
+    assert!(output.starts_with("prediction,class,against,log_odds,intercept,w_sepal_length,"));
+    let (local, inputs) = (csv_numbers(&output), csv_numbers(IRIS));
+    let probabilities = csv_numbers(&sandbox.ok(&format!("predict {MODEL} t.csv")));
+    assert_eq!(local.len(), 6 * 150);
+    for ((local, inputs), p) in local.chunks(6).zip(inputs.chunks(4)).zip(probabilities.chunks(3)) {
+        let rebuilt = local[1] + local[2..].iter().zip(inputs).map(|(weight, input)| weight * input).sum::<f64>();
+        assert_near(&[local[0], rebuilt], &[(p[2] / p[0]).ln(); 2], 1e-4);
+    }
+    assert_ne!(sandbox.quick("--target species --set cca.rule=per-class")["verdict"]["baseline"], "cca");
+    sandbox.refuses("explain run/models/cca.safetensors t.csv", 1, &["per-class"]);
+    sandbox.refuses("export run/models/cca.safetensors -o m.onnx", 1, &["per-class"]);
+}
