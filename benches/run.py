@@ -1,0 +1,38 @@
+#!/usr/bin/env python3
+"""Build trainer, and time it in turn with its peers. With no arguments: race, shapes, features and library.
+
+race      the workloads in workloads.toml, against compiled JAX
+shapes    other widths, depths, inputs and batches, against compiled JAX
+features  reading, predict, CCA and a cross-validated grid, against Polars, pandas and scikit-learn
+library   the same jobs through the Rust API
+gpu       wgpu against flex, and against stacked PyTorch and JAX where they can use the GPU
+"""
+
+import argparse
+import subprocess
+
+import features
+import training
+from tool import PROJECT, Trainer
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("parts", nargs="*", default=["race", "shapes", "features", "library"])
+    parser.add_argument("--rounds", type=int, default=3, help="ratios are medians over this many turns")
+    parser.add_argument("--binary", help="time this binary instead of building one")
+    args = parser.parse_args()
+    parts = {"race": training.race, "shapes": training.shapes, "features": features.compare, "gpu": training.gpu}
+    if unknown := set(args.parts) - {*parts, "library"}:
+        parser.error(f"there is no part {', '.join(unknown)}")
+    trainer = Trainer(args.binary) if args.binary else Trainer.build(["wgpu"] if "gpu" in args.parts else [])
+    for part in args.parts:
+        print(f"\n## {part}", flush=True)
+        if part == "library":
+            subprocess.run(["cargo", "bench", "--quiet", "--bench", "library"], cwd=PROJECT, check=True)
+        else:
+            parts[part](trainer, args.rounds)
+
+
+if __name__ == "__main__":
+    main()

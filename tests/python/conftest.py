@@ -1,0 +1,18 @@
+"""Tests that need an outside program. TRAINER names the binary, if it is not in target/release."""
+
+import os
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+
+import pytest
+
+PROJECT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def trainer(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Callable[[str], str]:
+    """Runs the command in an empty folder, which is also the test's working folder."""
+    binary = Path(os.environ.get("TRAINER", PROJECT / "target/release/trainer")).resolve()
+    monkeypatch.chdir(tmp_path)
+    return lambda arguments: subprocess.check_output([binary, *arguments.split()], text=True)

@@ -1,0 +1,61 @@
+"""onnxruntime, and the manual's own snippets, give the command's probabilities."""
+
+import io
+import json
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+from conftest import PROJECT
+
+QUICK = "--data t.csv --target y --out run --set model.hidden=[[16,8]] --set evaluation.repeats=1"
+
+
+def snippet(marker: str) -> str:
+    blocks = re.findall(r"```python\n(.*?)```", (PROJECT / "docs/formats.md").read_text(), re.DOTALL)
+    return next(block for block in blocks if marker in block)
+
+
+def probabilities(csv: str) -> np.ndarray:
+    return pd.read_csv(io.StringIO(csv)).filter(like="p_").to_numpy()
+
+
+@pytest.mark.parametrize(("offset", "element"), [(2000, "float"), (1e9, "double")])
+@pytest.mark.parametrize("name", ["16-8", "logistic", "cca"])
+def test_onnx_fills_scales_and_predicts(trainer: Callable[[str], str], offset: float, element: str, name: str) -> None:
+    rng = np.random.default_rng(0)
+    dose, year, ward = rng.normal(size=300).round(3), rng.integers(0, 20, 300), rng.choice(["a", "b", "c"], 300)
+    y = np.where(dose * (year - 10) > 2, "high", np.where(ward == "a", "low", "mid"))
+    dose[::17] = np.nan
+    pd.DataFrame({"dose": dose, "year": year + offset, "ward": ward, "y": y}).to_csv("t.csv", index=False)
+    trainer(QUICK)
+    trainer(f"export run/models/{name}.safetensors -o model.onnx")
+    onnx.checker.check_model("model.onnx", full_check=True)
+
+    session = onnxruntime.InferenceSession("model.onnx")
+    metadata = session.get_modelmeta().custom_metadata_map
+    assert json.loads(metadata["classes"]) == ["high", "low", "mid"]
+    assert json.loads(metadata["inputs"]) == ["dose", "dose=(missing)", "year", "ward=a", "ward=b", "ward=c"]
+    assert session.get_inputs()[0].type == f"tensor({element})"
+    rows = np.column_stack([dose, np.zeros(300), year + offset, *(ward == level for level in "abc")])
+    (found,) = session.run(["probabilities"], {"input": rows.astype("float32" if element == "float" else "float64")})
+    expected = probabilities(trainer(f"predict run/models/{name}.safetensors t.csv"))
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("marker", ["import torch", "import onnxruntime"])
+def test_the_manuals_snippet(trainer: Callable[[str], str], marker: str) -> None:
+    iris = pd.read_csv(PROJECT / "src/dataset/iris.csv").rename(columns={"species": "y"})
+    iris.to_csv("t.csv", index=False)
+    trainer(QUICK)
+    Path("run/models/16-8.safetensors").rename("model.safetensors")
+    trainer("export model.safetensors -o model.onnx")
+    scope = {"rows": iris.drop(columns="y").to_numpy(copy=True)}
+    exec(snippet(marker), scope)  # noqa: S102
+    expected = probabilities(trainer("predict model.safetensors t.csv"))
+    np.testing.assert_allclose(np.asarray(scope["probabilities"]), expected, atol=1e-4)
