@@ -74,7 +74,7 @@ pub struct RunInfo {
     pub runs_trained: usize,
     /// Those that it found finished.
     pub runs_reused: usize,
-    /// Wall seconds spent training and scoring networks.
+    /// Wall seconds spent training networks, without the share that went to scoring them.
     pub train_s: f64,
     /// Wall seconds in all.
     pub total_s: f64,

@@ -24,7 +24,7 @@ impl<'a> Evidence<'a> {
     pub fn new(
         plan: &Plan,
         candidate: &'a Candidate,
-        Record { mut fits, history }: Record,
+        Record { mut fits, history, .. }: Record,
         truth: &HeldOut,
         places: &[u32],
     ) -> Self {

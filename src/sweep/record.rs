@@ -32,6 +32,8 @@ pub(crate) struct Record {
     pub fits: Vec<Fit>,
     /// For each epoch, the training loss summed over the runs that reached it, and their number.
     pub history: Vec<[f64; 2]>,
+    /// The time that this process spent training the runs, and then scoring them.
+    pub seconds: [f64; 2],
 }
 
 impl Record {
@@ -63,6 +65,6 @@ impl Record {
             fit.probabilities = file.list(&format!("{index}.probabilities"))?;
             fit.model = outline.map(|outline| Classifier::restore(&file, &format!("{index}."), outline)).transpose()?;
         }
-        Ok(Self { fits, history: file.list::<f64>("history")?.as_chunks().0.to_vec() })
+        Ok(Self { fits, history: file.list::<f64>("history")?.as_chunks().0.to_vec(), seconds: [0.0; 2] })
     }
 }

@@ -150,7 +150,10 @@ impl<'a> Sweep<'a> {
         self.run_jobs(&pool, &worker, &baselines, false, &mut advanced)?;
         let started = Instant::now();
         self.run_jobs(&pool, &worker, &networks, backend.is_gpu(), &mut advanced)?;
-        self.tally.train_seconds = started.elapsed().as_secs_f64();
+        // Some threads score while others train, so the wall time is shared out between the two.
+        let [training, scoring] =
+            [0, 1].map(|part| self.records.iter().flatten().map(|record| record.seconds[part]).sum::<f64>());
+        self.tally.train_seconds = started.elapsed().as_secs_f64() * training / (training + scoring).max(1e-9);
         Ok(())
     }
 
@@ -207,7 +210,7 @@ impl<'a> Sweep<'a> {
     pub fn into_records(self) -> Vec<Record> {
         let mut merged: Vec<Record> = self.plan.candidates.iter().map(|_| Record::default()).collect();
         for (job, record) in self.plan.jobs.iter().zip(self.records) {
-            let Record { fits, history } = record.unwrap_or_default();
+            let Record { fits, history, .. } = record.unwrap_or_default();
             merged[job.candidate].fits.extend(fits);
             merged[job.candidate].add_history(history.into_iter());
         }

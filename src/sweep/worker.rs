@@ -66,7 +66,7 @@ impl Worker<'_> {
             let fits =
                 places.into_iter().map(|place| self.fit_baseline(candidate.kind, place)).collect::<Result<_>>()?;
             advanced(1.0);
-            return Ok(Record { fits, history: Vec::new() });
+            return Ok(Record { fits, ..Record::default() });
         }
         let mut record = self.train_networks(candidate, &places, state, advanced)?;
         // Of many seeds on all rows only the best is saved, so the others need not be stored.
@@ -106,7 +106,7 @@ impl Worker<'_> {
         state: Option<&Path>,
         advanced: &dyn Fn(f64),
     ) -> Result<Record> {
-        let (plan, shape) = (self.plan, &candidate.shape);
+        let (plan, shape, started) = (self.plan, &candidate.shape, Instant::now());
         let run = |&(split, seed): &(usize, usize)| {
             let key = shape.0.iter().fold(plan.splits[split].key.named("run"), |key, &size| key.child(size));
             Run { key: key.named("seed").child(seed), set: &self.prepared[split].set }
@@ -125,6 +125,7 @@ impl Worker<'_> {
                 next_save = now + SAVE_EVERY.max(50 * now.elapsed());
             }
         }
+        let trained = Instant::now();
         let scored: Vec<&[u32]> = places.iter().map(|&(split, _)| &plan.splits[split].test[..]).collect();
         let mut record = Record::default();
         for (fitted, &place) in training.finish(&scored)?.into_iter().zip(places) {
@@ -139,7 +140,7 @@ impl Worker<'_> {
                 place,
             ));
         }
-        Ok(record)
+        Ok(Record { seconds: [trained - started, trained.elapsed()].map(|time| time.as_secs_f64()), ..record })
     }
 
     fn score(&self, model: Classifier, logits: Vec<f32>, place: (usize, usize)) -> Fit {

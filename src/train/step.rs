@@ -175,7 +175,7 @@ impl<'a> Steps<'a> {
     pub fn runs_per_stack(backend: &Backend, recipe: &Recipe, shape: &Shape, rows: usize) -> usize {
         if Self::is_fused(backend, recipe.step) {
             // The fused step takes runs one by one, so a stack only spares quick runs the cost of a file each.
-            return (200_000_000 / (shape.parameters() + 200) / rows / recipe.epochs).clamp(1, 64);
+            return (600_000_000 / (shape.parameters() + 200) / rows / recipe.epochs).clamp(1, 64);
         }
         let activations = recipe.batch_rows(rows) * shape.0.iter().sum::<usize>();
         let floats = (activations + 2 * shape.parameters()).max(rows * shape.outputs() / 4);

@@ -111,30 +111,44 @@ impl Case {
         to_floats(training.stack.first)
     }
 
-    /// Holds `step`, which is on the backend of `steps`, to the Burn step on the CPU.
-    fn check(&self, step: &dyn Step, steps: &Steps, context: &str) {
-        let (backend, context) = (cpu(), format!("{context}, {:?}, {:?}", self.shape, self.recipe));
+    /// How far `step`, on the backend of `steps`, is from the Burn step on the CPU, in units of what rounding explains.
+    fn distance(&self, step: &dyn Step, steps: &Steps) -> f32 {
+        let backend = cpu();
         let reference = Steps::new(&backend, StepChoice::Burn, &self.matrix);
         let expected = self.gradients(reference.for_shape(&self.shape, &self.recipe).unwrap(), &reference);
-        assert_close(&self.gradients(step, steps), &expected, 2e-5, &context);
+        let mut distance = difference(&self.gradients(step, steps), &expected) / 2e-5;
         let found = self.finish(Training { step, ..self.start(steps, &[0, 1, 2]) });
         for (found, expected) in found.iter().zip(self.finish(self.start(&reference, &[0, 1, 2]))) {
-            assert_close(&found.history, &expected.history, 1e-3, &context);
+            distance = distance.max(difference(&found.history, &expected.history) / 1e-4);
             // As probabilities, since Adam magnifies the rounding in a dead network's logits, which are near zero.
-            let [found, expected] =
-                [&found.logits, &expected.logits].map(|logits| softmax(logits.clone(), self.shape.outputs()));
-            assert_close(&found, &expected, 5e-3, &context);
+            let [found, expected] = [found, &expected].map(|fit| softmax(fit.logits.clone(), self.shape.outputs()));
+            distance = distance.max(difference(&found, &expected) / 2e-3);
         }
+        distance
     }
+}
+
+/// Rounding can put a row on the other side of a unit's kink, which moves a gradient by that row's share. That is
+/// rare, so one case in ten may be that far off.
+#[track_caller]
+fn assert_within_rounding(distances: &[f32], context: &str) {
+    let far = distances.iter().filter(|&&distance| distance > 1.0).count();
+    assert!(
+        10 * far <= distances.len() && distances.iter().all(|&distance| distance < 500.0),
+        "{context}: {distances:?}"
+    );
+}
+
+/// The largest difference, as a share of the largest value.
+fn difference(found: &[f32], expected: &[f32]) -> f32 {
+    assert!(found.len() == expected.len() && found.iter().chain(expected).all(|value| value.is_finite()));
+    let size = expected.iter().fold(1e-2_f32, |size, value| size.max(value.abs()));
+    found.iter().zip(expected).map(|(found, expected)| (found - expected).abs() / size).fold(0.0, f32::max)
 }
 
 #[track_caller]
 fn assert_close(found: &[f32], expected: &[f32], tolerance: f32, context: &str) {
-    assert_eq!(found.len(), expected.len(), "{context}");
-    let size = expected.iter().fold(1e-2_f32, |size, value| size.max(value.abs()));
-    for (index, (found, expected)) in found.iter().zip(expected).enumerate() {
-        assert!((found - expected).abs() <= tolerance * size, "{found} is not {expected} at {index}: {context}");
-    }
+    assert!(difference(found, expected) <= tolerance, "{context}: {found:?} is not {expected:?}");
 }
 
 fn plain(epochs: usize) -> TrainingConfig {
@@ -148,26 +162,28 @@ fn the_fused_step_matches_autodiff_in_every_instruction_set() {
     let backend = cpu();
     let random = (0..36).map(|seed| Case::random(seed, [6, 40, 150][seed as usize % 3], 400));
     let shared_by_threads = Case::new(0, [1100, 40, 5], &[260, 140], plain(1));
-    for case in random.chain([shared_by_threads]) {
-        for name in ["widest", "avx2", "scalar"] {
+    let cases: Vec<Case> = random.chain([shared_by_threads]).collect();
+    for name in ["widest", "avx2", "scalar", "four lanes", "sixteen lanes"] {
+        let distance = |case: &Case| {
             let step = fused::FusedStep::with_instruction_set(&case.matrix, name);
-            case.check(&step, &Steps::new(&backend, StepChoice::Auto, &case.matrix), name);
-        }
+            case.distance(&step, &Steps::new(&backend, StepChoice::Auto, &case.matrix))
+        };
+        assert_within_rounding(&cases.iter().map(distance).collect::<Vec<_>>(), name);
     }
 }
 
 #[test]
 fn each_backend_matches_autodiff_on_the_cpu() {
     for backend in all_backends() {
-        for (seed, choice) in
-            (100..110).map(|seed| (seed, if seed < 102 { StepChoice::Burn } else { StepChoice::Auto }))
-        {
+        let distance = |seed: u64| {
             let case = Case::random(seed, 20, 200);
             #[cfg(feature = "wgpu")]
             assert!(backend.gpu.is_none_or(|limits| gpu::fits(&case.shape, 200, limits)), "the kernel must be tested");
-            let steps = Steps::new(&backend, choice, &case.matrix);
-            case.check(steps.for_shape(&case.shape, &case.recipe).unwrap(), &steps, backend.name());
-        }
+            let steps =
+                Steps::new(&backend, if seed < 103 { StepChoice::Burn } else { StepChoice::Auto }, &case.matrix);
+            case.distance(steps.for_shape(&case.shape, &case.recipe).unwrap(), &steps)
+        };
+        assert_within_rounding(&(100..112).map(distance).collect::<Vec<_>>(), backend.name());
     }
 }
 

@@ -5,7 +5,8 @@
 
 use pulp::Simd;
 
-use super::vector::{Aligned, MOST_LANES, transpose};
+use super::transpose::transpose;
+use super::vector::{Aligned, MOST_LANES};
 use crate::model::{Layer, Shape};
 
 pub(super) struct Slot {
@@ -38,6 +39,8 @@ impl Layout {
         for (index, layer) in shape.layers().enumerate() {
             let is_output = index == shape.hidden().len();
             let (rows, columns) = if is_output { (layer.outputs, layer.inputs) } else { (layer.inputs, layer.outputs) };
+            // Whole squares are transposed.
+            let rows = if index == 0 || is_output { rows } else { rows.next_multiple_of(lanes) };
             let (stride, padded_outputs) = (stride_for(columns, lanes), layer.outputs.next_multiple_of(lanes));
             let (weights, biases, transposed) = (len, len + rows * stride, transposed_len);
             len = biases + padded_outputs;

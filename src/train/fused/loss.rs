@@ -2,7 +2,7 @@
 
 use pulp::Simd;
 
-use super::vector::{exp, ln, load, store};
+use super::vector::{exp, ln};
 
 /// One block's targets.
 pub(super) struct Loss<'a> {
@@ -19,11 +19,14 @@ pub(super) struct Loss<'a> {
 
 impl Loss<'_> {
     /// Turns `[classes, rows]` logits, less their biases, into the gradient at them. Gives the summed loss.
+    ///
+    /// Each stage runs over all rows before the next, so that the processor can overlap their long chains of steps.
     #[inline(never)]
     pub fn replace_logits<S: Simd>(
         self,
         simd: S,
         (values, stride): (&mut [f32], usize),
+        scratch: &mut [f32],
         bias_gradient: &mut [f32],
     ) -> f32 {
         let Self { rows, labels, weights, biases, smoothing, per_row } = self;
@@ -32,42 +35,43 @@ impl Loss<'_> {
             move || {
                 let (zero, off_target) = (simd.splat_f32s(0.0), smoothing / biases.len() as f32);
                 let (on, off) = (simd.splat_f32s(1.0 - smoothing + off_target), simd.splat_f32s(off_target));
-                let mut loss = zero;
-                for row in (0..rows).step_by(S::F32_LANES) {
-                    let (label, weight) = (simd.transmute_u32s_f32s(load::<S>(labels, row)), load::<S>(weights, row));
-                    let mut largest = simd.splat_f32s(f32::MIN);
-                    for (class, &bias) in biases.iter().enumerate() {
-                        largest = simd.max_f32s(
-                            largest,
-                            simd.add_f32s(load::<S>(values, class * stride + row), simd.splat_f32s(bias)),
-                        );
-                    }
-                    let (mut total, mut expected_logit) = (zero, zero);
-                    for (class, &bias) in biases.iter().enumerate() {
-                        let logit = simd.sub_f32s(
-                            simd.add_f32s(load::<S>(values, class * stride + row), simd.splat_f32s(bias)),
-                            largest,
-                        );
-                        let target = simd.select_f32s(simd.equal_u32s(label, simd.splat_u32s(class as u32)), on, off);
-                        let odds = exp(simd, logit);
-                        (total, expected_logit) =
-                            (simd.add_f32s(total, odds), simd.mul_add_e_f32s(target, logit, expected_logit));
-                        store::<S>(values, class * stride + row, odds);
-                    }
-                    loss = simd.mul_add_e_f32s(weight, simd.sub_f32s(ln(simd, total), expected_logit), loss);
-                    let share = simd.mul_f32s(weight, simd.splat_f32s(per_row));
-                    let per_odds = simd.div_f32s(simd.splat_f32s(1.0), total);
-                    for class in 0..biases.len() {
-                        let target = simd.select_f32s(simd.equal_u32s(label, simd.splat_u32s(class as u32)), on, off);
-                        let error =
-                            simd.sub_f32s(simd.mul_f32s(load::<S>(values, class * stride + row), per_odds), target);
-                        store::<S>(values, class * stride + row, simd.mul_f32s(error, share));
+                let (count, stride) = (rows.div_ceil(S::F32_LANES), stride / S::F32_LANES);
+                let (labels, weights) =
+                    (&S::as_simd_u32s(bytemuck::cast_slice(labels)).0[..count], &S::as_simd_f32s(weights).0[..count]);
+                let values = S::as_mut_simd_f32s(values).0;
+                let (largest, totals) = S::as_mut_simd_f32s(scratch).0[..2 * count].split_at_mut(count);
+                largest.fill(simd.splat_f32s(f32::MIN));
+                totals.fill(zero);
+                for (class, &bias) in biases.iter().enumerate() {
+                    for (value, largest) in values[class * stride..].iter_mut().zip(&mut *largest) {
+                        *value = simd.add_f32s(*value, simd.splat_f32s(bias));
+                        *largest = simd.max_f32s(*largest, *value);
                     }
                 }
+                let mut loss = zero;
+                for class in 0..biases.len() {
+                    let values = &mut values[class * stride..][..count];
+                    for at in 0..count {
+                        let logit = simd.sub_f32s(values[at], largest[at]);
+                        let target =
+                            simd.select_f32s(simd.equal_u32s(labels[at], simd.splat_u32s(class as u32)), on, off);
+                        loss = simd.sub_f32s(loss, simd.mul_f32s(simd.mul_f32s(target, weights[at]), logit));
+                        values[at] = exp(simd, logit);
+                        totals[at] = simd.add_f32s(totals[at], values[at]);
+                    }
+                }
+                for (total, &weight) in totals.iter_mut().zip(weights) {
+                    loss = simd.mul_add_e_f32s(weight, ln(simd, *total), loss);
+                    *total = simd.div_f32s(simd.splat_f32s(1.0), *total);
+                }
                 for (class, gradient) in bias_gradient[..biases.len()].iter_mut().enumerate() {
-                    let mut sum = zero;
-                    for &errors in S::as_simd_f32s(&values[class * stride..][..rows.next_multiple_of(S::F32_LANES)]).0 {
-                        sum = simd.add_f32s(sum, errors);
+                    let (values, mut sum) = (&mut values[class * stride..][..count], zero);
+                    for at in 0..count {
+                        let target =
+                            simd.select_f32s(simd.equal_u32s(labels[at], simd.splat_u32s(class as u32)), on, off);
+                        let error = simd.sub_f32s(simd.mul_f32s(values[at], totals[at]), target);
+                        values[at] = simd.mul_f32s(error, simd.mul_f32s(weights[at], simd.splat_f32s(per_row)));
+                        sum = simd.add_f32s(sum, values[at]);
                     }
                     *gradient += simd.reduce_sum_f32s(sum);
                 }

@@ -6,6 +6,7 @@ mod layout;
 mod loss;
 mod pass;
 mod product;
+mod transpose;
 mod update;
 mod vector;
 
@@ -29,27 +30,53 @@ const MOST_PARTS: usize = 16;
 
 pub(super) struct FusedStep<'a> {
     matrix: &'a Matrix,
-    arch: Arch,
+    instructions: Instructions,
+}
+
+#[derive(Clone, Copy)]
+enum Instructions {
+    Native(Arch),
+    /// Plain code in the shape of NEON's vectors or of AVX-512's, so that any machine can test those paths.
+    #[cfg(test)]
+    FourLanes,
+    #[cfg(test)]
+    SixteenLanes,
 }
 
 impl<'a> FusedStep<'a> {
     pub fn new(matrix: &'a Matrix) -> Self {
-        Self { matrix, arch: instruction_set(std::env::var("TRAINER_SIMD").unwrap_or_default().as_str()) }
+        Self { matrix, instructions: Instructions::named(&std::env::var("TRAINER_SIMD").unwrap_or_default()) }
     }
 
     #[cfg(test)]
     pub fn with_instruction_set(matrix: &'a Matrix, name: &str) -> Self {
-        Self { matrix, arch: instruction_set(name) }
+        Self { matrix, instructions: Instructions::named(name) }
     }
 }
 
-/// The widest that the processor has, unless a narrower one is named, so that each can be tested and timed.
-fn instruction_set(name: &str) -> Arch {
-    match name {
-        "scalar" => Arch::Scalar,
-        #[cfg(target_arch = "x86_64")]
-        "avx2" => pulp::x86::V3::try_new().map_or(Arch::Scalar, Arch::V3),
-        _ => Arch::new(),
+impl Instructions {
+    /// The widest that the processor has, unless a narrower one is named, so that each can be tested and timed.
+    fn named(name: &str) -> Self {
+        match name {
+            "scalar" => Self::Native(Arch::Scalar),
+            #[cfg(target_arch = "x86_64")]
+            "avx2" => Self::Native(pulp::x86::V3::try_new().map_or(Arch::Scalar, Arch::V3)),
+            #[cfg(test)]
+            "four lanes" => Self::FourLanes,
+            #[cfg(test)]
+            "sixteen lanes" => Self::SixteenLanes,
+            _ => Self::Native(Arch::new()),
+        }
+    }
+
+    fn dispatch<Work: WithSimd>(self, work: Work) -> Work::Output {
+        match self {
+            Self::Native(arch) => arch.dispatch(work),
+            #[cfg(test)]
+            Self::FourLanes => work.with_simd(pulp::Scalar128b),
+            #[cfg(test)]
+            Self::SixteenLanes => work.with_simd(pulp::Scalar512b),
+        }
     }
 }
 
@@ -66,7 +93,14 @@ impl Step for FusedStep<'_> {
         let runs = parameters.zip(first).zip(second).zip(legs.iter().zip(&stack.sets));
         let losses = runs.map(|(((parameters, first), second), (leg, set))| {
             let state = [parameters, first, second];
-            self.arch.dispatch(Advance { matrix: self.matrix, shape: stack.shape, rules: stack.rules, set, leg, state })
+            self.instructions.dispatch(Advance {
+                matrix: self.matrix,
+                shape: stack.shape,
+                rules: stack.rules,
+                set,
+                leg,
+                state,
+            })
         });
         let losses = losses.collect();
         [stack.parameters, stack.first, stack.second] = storage.map(Tensor::from_primitive::<Flex>);
@@ -77,7 +111,7 @@ impl Step for FusedStep<'_> {
         let parameters = to_floats(stack.parameters.clone());
         let runs = parameters.chunks(stack.shape.parameters()).zip(&stack.sets).zip(rows);
         let logits = runs.map(|((parameters, set), rows)| {
-            self.arch.dispatch(Logits { matrix: self.matrix, shape: stack.shape, set, parameters, rows })
+            self.instructions.dispatch(Logits { matrix: self.matrix, shape: stack.shape, set, parameters, rows })
         });
         logits.collect()
     }

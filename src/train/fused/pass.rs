@@ -7,9 +7,13 @@ use pulp::Simd;
 use super::layout::{Layout, stride_for};
 use super::loss::Loss;
 use super::product::{Finish, Left, Product};
-use super::vector::{Aligned, MOST_LANES, load, store, transpose};
+use super::transpose::transpose;
+use super::vector::{Aligned, MOST_LANES};
 use crate::train::step::{Dropout, Rules};
 use crate::train::{Matrix, TrainingSet};
+
+/// Few enough that a block stays in cache, and enough that the weights are not passed over too often.
+const MOST_BLOCK_ROWS: usize = 160;
 
 /// One block's values. Going backward, each layer's activations are overwritten by the loss's gradient at them.
 pub(super) struct Workspace {
@@ -18,22 +22,20 @@ pub(super) struct Workspace {
     layers: Vec<(Aligned, usize)>,
     /// The stride of the two matrices below.
     row_stride: usize,
-    /// The last hidden layer as `[units, rows]`.
+    /// The last hidden layer as `[units, rows]`, and then room for the loss to work in.
     last_by_unit: Aligned,
     /// `[classes, rows]`: the logits, and then the gradient at them.
     outputs: Aligned,
     labels: Aligned,
     weights: Aligned,
+    /// The rows whose inputs, labels and weights are in place. A small full batch is gathered only once.
+    held: Vec<u32>,
 }
 
 impl Workspace {
     /// For batches of up to `rows`.
     pub fn new(layout: &Layout, rows: usize) -> Self {
-        // Narrow layers are fastest when a block fits in the first-level cache. Wide ones cannot, and gain from
-        // passing over their weights less often.
-        let units: usize = layout.hidden.iter().map(|slot| slot.stride).sum();
-        let most = if units <= 128 { 96 } else { 256 };
-        let block_rows = rows.div_ceil(rows.div_ceil(most)).next_multiple_of(MOST_LANES);
+        let block_rows = rows.div_ceil(rows.div_ceil(MOST_BLOCK_ROWS)).next_multiple_of(MOST_LANES);
         let input_stride = stride_for(layout.hidden[0].layer.inputs, layout.lanes);
         let strides = std::iter::once(input_stride).chain(layout.hidden.iter().map(|slot| slot.stride));
         let row_stride = stride_for(block_rows, layout.lanes);
@@ -41,10 +43,11 @@ impl Workspace {
             block_rows,
             layers: strides.map(|stride| (Aligned::zeros(block_rows * stride), stride)).collect(),
             row_stride,
-            last_by_unit: Aligned::zeros(layout.output.stride * row_stride),
+            last_by_unit: Aligned::zeros(layout.output.stride.max(2) * row_stride),
             outputs: Aligned::zeros(layout.output.layer.outputs * row_stride),
             labels: Aligned::zeros(block_rows),
             weights: Aligned::zeros(block_rows),
+            held: Vec::new(),
         }
     }
 }
@@ -93,12 +96,7 @@ impl<S: Simd> Pass<'_, S> {
             let first_counter = salt.wrapping_add((start * units) as u32);
             self.forward(workspace, rows, rules.dropout.map(|dropout| (dropout, [first_counter, units as u32])));
 
-            let (labels, weights) = (&mut workspace.labels[..], &mut workspace.weights[..]);
-            for ((label, weight), &row) in labels.iter_mut().zip(weights.iter_mut()).zip(rows) {
-                let class = self.matrix.labels[row as usize];
-                (*label, *weight) = (f32::from_bits(class), self.set.class_weights[class as usize]);
-            }
-            weights[rows.len()..].fill(0.0);
+            let (labels, weights) = (&workspace.labels[..], &workspace.weights[..]);
             let biases = &self.parameters[output.biases..][..output.layer.outputs];
             let block = Loss {
                 rows: rows.len(),
@@ -111,12 +109,12 @@ impl<S: Simd> Pass<'_, S> {
             loss += block.replace_logits(
                 self.simd,
                 (&mut workspace.outputs, workspace.row_stride),
+                &mut workspace.last_by_unit,
                 &mut gradient[output.biases..],
             );
 
-            let into_gradient = if start == span.start { Finish::Store } else { Finish::Add };
-            let gate = Finish::Gate(rules.dropout.map_or(1.0, |dropout| dropout.gain));
-            self.backward(workspace, transposed, rows.len(), [into_gradient, gate], gradient);
+            let gain = rules.dropout.map_or(1.0, |dropout| dropout.gain);
+            self.backward(workspace, transposed, (rows.len(), start == span.start), gain, gradient);
         }
         loss
     }
@@ -124,7 +122,9 @@ impl<S: Simd> Pass<'_, S> {
     /// Leaves the logits, less their biases, in `outputs`. Dropout comes with its first counter and the step between rows.
     fn forward(&self, workspace: &mut Workspace, rows: &[u32], mut dropout: Option<(Dropout, [u32; 2])>) {
         let Self { simd, layout, parameters, .. } = *self;
-        self.gather(rows, &mut workspace.layers[0]);
+        if workspace.held != rows {
+            self.gather(rows, workspace);
+        }
         for (index, slot) in layout.hidden.iter().enumerate() {
             let [(below, below_stride), (values, _), ..] = &mut workspace.layers[index..] else { unreachable!() };
             Product {
@@ -161,10 +161,11 @@ impl<S: Simd> Pass<'_, S> {
         &self,
         workspace: &mut Workspace,
         transposed: &[f32],
-        rows: usize,
-        [into_gradient, gate]: [Finish; 2],
+        (rows, is_first): (usize, bool),
+        gain: f32,
         gradient: &mut [f32],
     ) {
+        let into_gradient = || if is_first { Finish::Store } else { Finish::Add };
         let Self { simd, layout, parameters, .. } = *self;
         let (output, (last, _)) = (&layout.output, &mut workspace.layers[layout.hidden.len()]);
         let (classes, units) = (output.layer.outputs, output.layer.inputs);
@@ -173,7 +174,7 @@ impl<S: Simd> Pass<'_, S> {
             left: Left::plain(&workspace.outputs, workspace.row_stride),
             right: (last, output.stride),
             out: (&mut gradient[output.weights..], output.stride),
-            finish: into_gradient,
+            finish: into_gradient(),
         }
         .compute(simd);
         Product {
@@ -181,20 +182,20 @@ impl<S: Simd> Pass<'_, S> {
             left: Left::transposed(&workspace.outputs, workspace.row_stride),
             right: (&parameters[output.weights..], output.stride),
             out: (last, output.stride),
-            finish: gate,
+            finish: Finish::Gate(gain, &mut gradient[layout.hidden[layout.hidden.len() - 1].biases..]),
         }
         .compute(simd);
 
         for (index, slot) in layout.hidden.iter().enumerate().rev() {
             let [(below, below_stride), (errors, _), ..] = &mut workspace.layers[index..] else { unreachable!() };
             let (inputs, outputs) = (slot.layer.inputs, slot.layer.outputs);
-            add_column_sums(simd, [rows, outputs], (errors, slot.stride), &mut gradient[slot.biases..]);
+
             Product {
                 dims: [inputs, rows, outputs],
                 left: Left::transposed(below, *below_stride),
                 right: (errors, slot.stride),
                 out: (&mut gradient[slot.weights..], slot.stride),
-                finish: into_gradient,
+                finish: into_gradient(),
             }
             .compute(simd);
             if index > 0 {
@@ -203,29 +204,36 @@ impl<S: Simd> Pass<'_, S> {
                     left: Left::plain(errors, slot.stride),
                     right: (&transposed[slot.transposed..], *below_stride),
                     out: (below, *below_stride),
-                    finish: gate,
+                    finish: Finish::Gate(gain, &mut gradient[layout.hidden[index - 1].biases..]),
                 }
                 .compute(simd);
             }
         }
     }
 
-    /// Copies rows out of the shared matrix, filled and scaled for this run.
+    /// Copies rows out of the shared matrix, filled and scaled for this run, with their labels and weights.
     #[inline(never)]
-    fn gather(&self, rows: &[u32], (inputs, stride): &mut (Aligned, usize)) {
-        let (simd, width, values, [fill, shift, scale]) =
-            (self.simd, self.matrix.width, &self.matrix.values[..], &self.set.transform);
-        let (inputs, stride) = (&mut inputs[..], *stride);
+    fn gather(&self, rows: &[u32], workspace: &mut Workspace) {
+        let Matrix { values, width, labels, .. } = self.matrix;
+        let (values, labels, class_weights) = (&values[..], &labels[..], &self.set.class_weights[..]);
+        rows.clone_into(&mut workspace.held);
+        for ((label, weight), &row) in workspace.labels.iter_mut().zip(workspace.weights.iter_mut()).zip(rows) {
+            let class = labels[row as usize];
+            (*label, *weight) = (f32::from_bits(class), class_weights[class as usize]);
+        }
+        workspace.weights[rows.len()..].fill(0.0);
+        let (simd, width, (inputs, stride)) = (self.simd, *width, &mut workspace.layers[0]);
+        let (inputs, stride, padded) = (&mut inputs[..], *stride, width.next_multiple_of(S::F32_LANES));
+        let [fill, shift, scale] = self.set.transform.each_ref().map(|part| S::as_simd_f32s(&part[..padded]).0);
         simd.vectorize(
             #[inline(always)]
             move || {
-                for column in (0..width).step_by(S::F32_LANES) {
-                    let (fill, shift, scale) =
-                        (load::<S>(fill, column), load::<S>(shift, column), load::<S>(scale, column));
-                    for (index, &row) in rows.iter().enumerate() {
-                        let value = load::<S>(values, row as usize * width + column);
-                        let value = simd.select_f32s(simd.equal_f32s(value, value), value, fill);
-                        store::<S>(inputs, index * stride + column, simd.mul_f32s(simd.sub_f32s(value, shift), scale));
+                for (inputs, &row) in inputs.chunks_exact_mut(stride).zip(rows) {
+                    let cells = S::as_simd_f32s(&values[row as usize * width..][..padded]).0;
+                    let columns = S::as_mut_simd_f32s(inputs).0.iter_mut().zip(cells).zip(fill).zip(shift).zip(scale);
+                    for ((((input, &cell), &fill), &shift), &scale) in columns {
+                        let cell = simd.select_f32s(simd.equal_f32s(cell, cell), cell, fill);
+                        *input = simd.mul_f32s(simd.sub_f32s(cell, shift), scale);
                     }
                 }
             },
@@ -264,34 +272,6 @@ fn drop_units<S: Simd>(
                     );
                     counters = simd.add_u32s(counters, simd.splat_u32s(S::F32_LANES as u32));
                 }
-            }
-        },
-    );
-}
-
-#[inline(never)]
-fn add_column_sums<S: Simd>(
-    simd: S,
-    [rows, columns]: [usize; 2],
-    (values, stride): (&[f32], usize),
-    totals: &mut [f32],
-) {
-    simd.vectorize(
-        #[inline(always)]
-        move || {
-            let (values, stride) = (S::as_simd_f32s(&values[..rows * stride]).0, stride / S::F32_LANES);
-            for (column, total) in
-                S::as_mut_simd_f32s(totals).0[..columns.div_ceil(S::F32_LANES)].iter_mut().enumerate()
-            {
-                // Two running sums, so that each addition need not wait for the last.
-                let (mut even, mut odd) = (*total, simd.splat_f32s(0.0));
-                for pair in values.chunks_exact(2 * stride) {
-                    (even, odd) = (simd.add_f32s(even, pair[column]), simd.add_f32s(odd, pair[stride + column]));
-                }
-                if rows % 2 == 1 {
-                    even = simd.add_f32s(even, values[(rows - 1) * stride + column]);
-                }
-                *total = simd.add_f32s(even, odd);
             }
         },
     );

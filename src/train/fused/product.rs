@@ -23,15 +23,15 @@ impl<'a> Left<'a> {
 }
 
 /// What becomes of the product.
-#[derive(Clone, Copy)]
 pub(super) enum Finish<'a> {
     Store,
     /// It is added to what is there.
     Add,
     /// These biases are added to each row, and negatives become zero.
     Relu(&'a [f32]),
-    /// Times this gain, it replaces the activations that are there, but is zero where they were.
-    Gate(f32),
+    /// Times this gain, it replaces the activations that are there, but is zero where they were. Its column sums are
+    /// added to the list.
+    Gate(f32, &'a mut [f32]),
 }
 
 /// `out [rows, columns] = left [rows, depth] × right [depth, columns]`. The last two come with their row strides.
@@ -44,6 +44,14 @@ pub(super) struct Product<'a> {
     pub finish: Finish<'a>,
 }
 
+/// The most rows of a tile this many vectors wide, whose sums and one row of `right` must fit in the registers.
+const fn tallest<S: Simd>(width: usize) -> usize {
+    // Any set with sixteen lanes has 32 registers, and so the portable stand-in for one takes the same paths.
+    let registers = if S::REGISTER_COUNT >= 32 || S::F32_LANES == 16 { 32 } else { 16 };
+    let rows = (registers - 1 - width) / width;
+    if rows < 8 { rows } else { 8 }
+}
+
 impl Product<'_> {
     #[inline(never)]
     pub fn compute<S: Simd>(mut self, simd: S) {
@@ -54,52 +62,61 @@ impl Product<'_> {
         assert!((rows - 1) * self.left.row_step + (depth - 1) * self.left.depth_step < self.left.values.len());
         assert!((depth - 1) * self.right.1 + columns <= self.right.0.len());
         assert!((rows - 1) * self.out.1 + columns <= self.out.0.len());
-        assert!(!matches!(self.finish, Finish::Relu(biases) if biases.len() < columns));
-
-        // A tile's sums and one row of `right` must fit in the registers.
-        let roomy = S::REGISTER_COUNT >= 32;
+        assert!(match &self.finish {
+            Finish::Relu(list) => columns <= list.len(),
+            Finish::Gate(_, list) => columns <= list.len(),
+            _ => true,
+        });
+        let widest = (2..=4).rev().find(|&width| tallest::<S>(width) >= rows.min(6)).unwrap_or(1);
         let mut vector = 0;
         while vector < vectors {
-            let width = match vectors - vector {
-                5 if roomy => 3,
-                rest => rest.min(if roomy { 4 } else { 2 }),
-            };
-            let tallest = if width == 4 || (width == 2 && !roomy) { 6 } else { 8 };
-            // Tiles of nearly equal height, since a short one cannot hide the latency of its sums.
-            let tiles = if tallest == 6 { rows.div_ceil(6) } else { rows.div_ceil(8) };
-            let (taller, height) = match tiles * tallest - rows {
-                spare if spare < tiles => (tiles - spare, tallest - 1),
-                _ => (rows % tiles, rows / tiles),
-            };
-            let column = vector * S::F32_LANES;
-            for (row, height, count) in [(0, height + 1, taller), (taller * (height + 1), height, tiles - taller)] {
-                macro_rules! dispatch {
-                    ($($width:literal if $possible:expr => [$($height:literal)*],)*) => {
-                        match (width, height) {
-                            _ if count == 0 => {}
-                            // SAFETY: the tiles cover rows below `rows` and columns below `columns`, which the
-                            // assertions above have found to lie within every slice.
-                            $($(($width, $height) if const { $possible } => unsafe { self.tiles::<S, $height, $width>(simd, row, column, count) },)*)*
-                            _ => unreachable!("no tile has this size"),
-                        }
-                    };
-                }
-                dispatch! {
-                    1 if true => [1 2 3 4 5 6 7 8],
-                    2 if true => [1 2 3 4 5 6 7 8],
-                    3 if S::REGISTER_COUNT >= 32 => [1 2 3 4 5 6 7 8],
-                    4 if S::REGISTER_COUNT >= 32 => [1 2 3 4 5 6],
+            // One vector alone at the end would be slow.
+            let (rest, column) = (vectors - vector, vector * S::F32_LANES);
+            let width = if rest == widest + 1 && widest > 2 { widest - 1 } else { rest.min(widest) };
+            // SAFETY: these columns are below `columns`, and the assertions have found all rows within every slice.
+            unsafe {
+                match width {
+                    1 => self.strip::<S, 1>(simd, column),
+                    2 => self.strip::<S, 2>(simd, column),
+                    3 => self.strip::<S, 3>(simd, column),
+                    _ => self.strip::<S, 4>(simd, column),
                 }
             }
             vector += width;
         }
     }
 
+    /// Computes all rows of some columns, in tiles of nearly equal height: a short one cannot hide its sums' latency.
+    ///
+    /// # Safety
+    /// As for [`Self::tiles`], over all rows.
+    #[inline(always)]
+    unsafe fn strip<S: Simd, const VECTORS: usize>(&mut self, simd: S, column: usize) {
+        let (rows, mut height) = (self.dims[0], const { tallest::<S>(VECTORS) });
+        let tiles = rows.div_ceil(height);
+        while height * tiles > rows {
+            height -= 1;
+        }
+        let taller = rows - height * tiles;
+        macro_rules! each_height {
+            ($($height:literal)*) => {$(
+                if const { $height <= tallest::<S>(VECTORS) } {
+                    let (row, count) = if height == $height { (taller * (height + 1), tiles - taller) } else { (0, taller) };
+                    if height == $height || (height + 1 == $height && taller > 0) {
+                        // SAFETY: the taller tiles and then the others cover exactly the product's rows.
+                        unsafe { self.tiles::<S, $height, VECTORS>(simd, row, column, count) };
+                    }
+                }
+            )*};
+        }
+        each_height!(8 7 6 5 4 3 2 1);
+    }
+
     /// Computes `count` tiles of `ROWS` × `VECTORS`, one under another, from `(row, column)`.
     ///
     /// # Safety
     /// Those rows and columns, and the whole depth, must lie within `left`, `right`, `out` and the biases.
-    #[inline(never)]
+    #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "indexed loops of constant length unroll into registers")]
     unsafe fn tiles<S: Simd, const ROWS: usize, const VECTORS: usize>(
         &mut self,
@@ -108,7 +125,7 @@ impl Product<'_> {
         column: usize,
         count: usize,
     ) {
-        let (Left { values, row_step, depth_step }, depth, finish) = (self.left, self.dims[1], self.finish);
+        let (Left { values, row_step, depth_step }, depth, finish) = (self.left, self.dims[1], &mut self.finish);
         let (right, right_stride, out, out_stride) =
             (self.right.0.as_ptr(), self.right.1, self.out.0.as_mut_ptr(), self.out.1);
         simd.vectorize(
@@ -152,17 +169,31 @@ impl Product<'_> {
                     match finish {
                         Finish::Store => write_each!(|sum, _| sum),
                         Finish::Add => write_each!(|sum, old| simd.add_f32s(old, sum)),
-                        Finish::Relu(_) => write_each!(|sum, _| simd.max_f32s(zero, sum)),
-                        Finish::Gate(1.0) => {
-                            write_each!(|sum, old| simd.select_f32s(simd.greater_than_f32s(old, zero), sum, zero))
+                        // Floats are compared as integers, which leaves the multiplying units free.
+                        Finish::Relu(_) => write_each!(|sum, _| bytemuck::cast(
+                            simd.max_i32s(bytemuck::cast(sum), bytemuck::cast(zero))
+                        )),
+                        Finish::Gate(gain, totals) => {
+                            if *gain != 1.0 {
+                                for r in 0..ROWS {
+                                    for v in 0..VECTORS {
+                                        sums[r][v] = simd.mul_f32s(sums[r][v], simd.splat_f32s(*gain));
+                                    }
+                                }
+                            }
+                            for v in 0..VECTORS {
+                                let mut total = zero;
+                                for r in 0..ROWS {
+                                    let place = out.add(r * out_stride).cast::<S::i32s>().add(v);
+                                    let is_on = simd.greater_than_i32s(place.read_unaligned(), bytemuck::cast(zero));
+                                    let error = simd.select_f32s(is_on, sums[r][v], zero);
+                                    place.cast::<S::f32s>().write_unaligned(error);
+                                    total = if r == 0 { error } else { simd.add_f32s(total, error) };
+                                }
+                                let place = totals.as_mut_ptr().add(column).cast::<S::f32s>().add(v);
+                                place.write_unaligned(simd.add_f32s(place.read_unaligned(), total));
+                            }
                         }
-                        Finish::Gate(gain) => write_each!(|sum, old| {
-                            simd.select_f32s(
-                                simd.greater_than_f32s(old, zero),
-                                simd.mul_f32s(sum, simd.splat_f32s(gain)),
-                                zero,
-                            )
-                        }),
                     }
                 }
             },

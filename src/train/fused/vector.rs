@@ -44,69 +44,6 @@ pub(super) fn load<S: Simd>(values: &[f32], at: usize) -> S::f32s {
 }
 
 #[inline(always)]
-pub(super) fn store<S: Simd>(values: &mut [f32], at: usize, vector: S::f32s) {
-    values[at..at + S::F32_LANES].copy_from_slice(bytemuck::cast_slice(&[vector]));
-}
-
-/// Lanes `from..` of two vectors, in turn. The compiler makes this one shuffle.
-#[inline(always)]
-fn zip<S: Simd>(a: S::f32s, b: S::f32s, from: usize) -> S::f32s {
-    let mut zipped = [a];
-    let (pair, lanes) = ([a, b], bytemuck::cast_slice_mut::<_, f32>(&mut zipped));
-    let pair: &[f32] = bytemuck::cast_slice(&pair);
-    for lane in 0..S::F32_LANES {
-        lanes[lane] = pair[(lane % 2) * S::F32_LANES + from + lane / 2];
-    }
-    zipped[0]
-}
-
-/// One perfect shuffle of a square of vectors. As many as the lanes have bits transpose it.
-#[inline(always)]
-fn shuffle<S: Simd>(square: [S::f32s; MOST_LANES]) -> [S::f32s; MOST_LANES] {
-    let (mut next, half) = (square, S::F32_LANES / 2);
-    macro_rules! pairs {
-        ($($index:literal)*) => {$(
-            if $index < half {
-                next[2 * $index] = zip::<S>(square[$index], square[$index + half], 0);
-                next[2 * $index + 1] = zip::<S>(square[$index], square[$index + half], half);
-            }
-        )*};
-    }
-    pairs!(0 1 2 3 4 5 6 7);
-    next
-}
-
-/// Writes `from`, which is `[rows, columns]`, as `[columns, rows]`. Both sizes are rounded up to whole vectors, and
-/// the rows so added are zeros.
-#[inline(never)]
-pub(super) fn transpose<S: Simd>(simd: S, [rows, columns]: [usize; 2], from: (&[f32], usize), to: (&mut [f32], usize)) {
-    let ((from, from_stride), (to, to_stride)) = (from, to);
-    simd.vectorize(
-        #[inline(always)]
-        || {
-            let lanes = S::F32_LANES;
-            for row in (0..rows).step_by(lanes) {
-                for column in (0..columns).step_by(lanes) {
-                    let mut square = [simd.splat_f32s(0.0); MOST_LANES];
-                    for (lane, vector) in square[..lanes].iter_mut().enumerate() {
-                        if row + lane < rows {
-                            *vector = load::<S>(from, (row + lane) * from_stride + column);
-                        }
-                    }
-                    square = if lanes > 1 { shuffle::<S>(square) } else { square };
-                    square = if lanes > 2 { shuffle::<S>(square) } else { square };
-                    square = if lanes > 4 { shuffle::<S>(square) } else { square };
-                    square = if lanes > 8 { shuffle::<S>(square) } else { square };
-                    for (lane, &vector) in square[..lanes].iter().enumerate() {
-                        store::<S>(to, (column + lane) * to_stride + row, vector);
-                    }
-                }
-            }
-        },
-    );
-}
-
-#[inline(always)]
 fn polynomial<S: Simd, const N: usize>(simd: S, x: S::f32s, highest_first: [f32; N]) -> S::f32s {
     let mut sum = simd.splat_f32s(highest_first[0]);
     for &coefficient in &highest_first[1..] {
