@@ -34,7 +34,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     config.model.hidden = Some(vec![vec![64, 64]]);
     config.evaluation.repeats = Some(1);
     let small = large.head(Some(1000));
-    let model = time("cross-validate 64-64 on 1,000 rows", || Experiment::on_frame(&small, config.clone()).run())?.model;
+    let model =
+        time("cross-validate 64-64 on 1,000 rows", || Experiment::on_frame(&small, config.clone()).run())?.model;
     for rows in [1, 1000, 1_000_000] {
         let frame = large.head(Some(rows));
         time(&format!("predict {rows}"), || model.predict(&frame))?;

@@ -18,6 +18,7 @@ shift
 submit() {
     sbatch --parsable --job-name=trainer --cpus-per-task="${CPUS:-1}" "$place" /dev/stdin "${TRAINER:-trainer}" "$@" <<'JOB'
 #!/bin/sh
+export RAYON_NUM_THREADS="$SLURM_CPUS_PER_TASK"
 exec "$@" ${SLURM_ARRAY_TASK_ID:+--shard "$SLURM_ARRAY_TASK_ID/$SLURM_ARRAY_TASK_COUNT"}
 JOB
 }

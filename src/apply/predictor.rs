@@ -9,7 +9,7 @@ use crate::config::{ColumnRef, DataConfig};
 use crate::dataset::{Binding, Inputs, Surprises};
 use crate::model::{Decision, Prepared, softmax};
 use crate::table::{Heading, OutputColumn, Source, Table, TableWriter, Text, Want, to_frame};
-use crate::wording::quoted;
+use crate::wording::{counted, quoted};
 use crate::{Backend, BackendChoice, Error, Model, Result};
 
 /// A table to apply a model to.
@@ -49,7 +49,7 @@ pub struct Written {
     pub rows: usize,
     /// The backend that did the work.
     pub backend: Backend,
-    /// Cells that were unlike any in training.
+    /// Cells that were unlike any in training, and lines that were skipped.
     pub notes: Vec<String>,
 }
 
@@ -134,7 +134,10 @@ impl<'a> Predictor<'a> {
             Rows::File(path) => schema.open_table(path, &self.reading, trained, with_target),
             Rows::Frame(frame) => {
                 let missing = self.reading.missing.clone().or(trained.missing.clone());
-                let source = Source::from_frame(frame, &DataConfig { missing, ..self.reading.clone() })?;
+                let source = Source::from_frame(
+                    frame,
+                    &DataConfig { missing, match_case: schema.labels.match_case, ..self.reading.clone() },
+                )?;
                 schema.bind(&source.heading, with_target).map(|binding| (source, binding))
             }
         }
@@ -149,7 +152,7 @@ impl<'a> Predictor<'a> {
     ) -> Result<Written> {
         let backend = Backend::new(self.backend)?;
         let prepared = self.model.classifier.on(&backend)?;
-        let (mut rows, mut surprises) = (0, Surprises::default());
+        let (mut rows, mut empty_rows, mut surprises) = (0, 0, Surprises::default());
         source.for_each_chunk(&binding.wants, &mut |chunks| {
             let outcomes = chunks.par_iter().filter(|chunk| chunk.rows() > 0).map(|chunk| {
                 let (inputs, surprises) = self.model.schema.encode(chunk, binding, &source.heading)?;
@@ -159,10 +162,21 @@ impl<'a> Predictor<'a> {
             let (outputs, found): (Vec<T>, Vec<Surprises>) =
                 outcomes.collect::<Vec<_>>().into_iter().collect::<Result<_>>()?;
             rows += chunks.iter().map(Table::rows).sum::<usize>();
+            empty_rows += chunks.iter().map(|chunk| chunk.empty_rows).sum::<usize>();
             found.into_iter().for_each(|more| surprises.add(more));
             sink(outputs)
         })?;
-        Ok(Written { rows, backend: backend.clone(), notes: surprises.notes() })
+        let skipped = (empty_rows > 0).then(|| {
+            format!(
+                "Skipped {} with only empty cells; --keep an identifier to match the rest to the table.",
+                counted(empty_rows, "line")
+            )
+        });
+        Ok(Written {
+            rows,
+            backend: backend.clone(),
+            notes: binding.note.iter().cloned().chain(skipped).chain(surprises.notes()).collect(),
+        })
     }
 
     /// The positions of the carried columns, whose names are added to `names`.

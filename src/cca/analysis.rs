@@ -96,7 +96,8 @@ impl Problem {
             notes.extend(account.notes);
             return Ok(Self { blocks: [(schema.input_names(), inputs), classes], rows, lines, notes });
         };
-        let (blocks, lines) = column_blocks(&source, &config.data, [x, y])?;
+        let mut notes = Vec::new();
+        let (blocks, lines) = column_blocks(&source, &config.data, [x, y], &mut notes)?;
         let mut rows = blocks[0].1.all_rows();
         for column in blocks.iter().flat_map(|(_, inputs)| &inputs.columns) {
             if let Encoded::Numbers { values, .. } = column {
@@ -104,8 +105,9 @@ impl Problem {
             }
         }
         let incomplete = lines.len() - rows.len();
-        let note = (incomplete > 0).then(|| format!("{} left out for a missing number.", counted(incomplete, "row")));
-        Ok(Self { blocks, rows, lines, notes: note.into_iter().collect() })
+        notes
+            .extend((incomplete > 0).then(|| format!("{} left out for a missing number.", counted(incomplete, "row"))));
+        Ok(Self { blocks, rows, lines, notes })
     }
 }
 

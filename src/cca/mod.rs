@@ -1,13 +1,14 @@
 //! Canonical correlation analysis on Burn tensors in f64.
 
 mod analysis;
+mod decomposition;
 mod discriminant;
 mod significance;
 
-use burn::linalg::svd;
 use burn::tensor::{Device, Tensor};
 
 pub use self::analysis::{BlockAnalysis, CcaAnalysis, CcaRequest};
+use self::decomposition::svd;
 pub(crate) use self::discriminant::Discriminant;
 pub use self::significance::{FTest, PermutationTest};
 use crate::dataset::{Inputs, Scaling};
@@ -16,7 +17,7 @@ use crate::{Error, Result, limits};
 
 /// Directions with less than this share of the largest variance are taken as exact collinearity.
 const RANK_TOLERANCE: f64 = 1e-11;
-const SVD_SWEEPS: usize = 60;
+
 /// Rows are turned into tensors about this many cells at a time, so that no second copy of the table is made.
 const CHUNK_CELLS: usize = 1 << 20;
 
@@ -52,8 +53,7 @@ struct Axes {
 impl Axes {
     /// `None` if the matrix is zero.
     fn of_covariance(covariance: Tensor<2>) -> Option<Self> {
-        let (directions, variances, _) = svd::<2, 1>(covariance, SVD_SWEEPS);
-        let mut variances = to_values(variances);
+        let (_, mut variances, directions) = svd(covariance);
         let floor = variances[0] * RANK_TOLERANCE;
         variances.retain(|&variance| variance > floor);
         (!variances.is_empty()).then(|| Self { directions: directions.narrow(1, 0, variances.len()), variances })
@@ -144,14 +144,14 @@ impl Moments {
     pub fn solve(&self, ridges: [f64; 2]) -> Solution {
         let [x, y] = [0, 1].map(|side| self.axes[side].whitening(ridges[side]));
         let whitened = x.clone().transpose().matmul(self.cross.clone()).matmul(y.clone());
-        let (left, correlations, right) = svd::<2, 1>(whitened, SVD_SWEEPS);
-        let correlations: Vec<f64> = to_values(correlations).into_iter().map(|value| value.min(1.0)).collect();
+        let (left, correlations, right) = svd(whitened);
+        let correlations: Vec<f64> = correlations.into_iter().map(|value| value.min(1.0)).collect();
         let side = |axes: &Axes, weights: Tensor<2>| {
             let covariances = axes.covariance_times(weights.clone());
-            let spreads = (covariances.clone() * weights.clone()).sum_dim(0).sqrt();
+            let spreads = (covariances.clone() * weights.clone()).sum_dim(0).sqrt() + 1e-300;
             Side { weights: to_values(weights), loadings: to_values(covariances / spreads) }
         };
-        let mut sides = [side(&self.axes[0], x.matmul(left)), side(&self.axes[1], y.matmul(right.transpose()))];
+        let mut sides = [side(&self.axes[0], x.matmul(left)), side(&self.axes[1], y.matmul(right))];
 
         let roots = correlations.len();
         for root in 0..roots {

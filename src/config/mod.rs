@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 
+use serde::de::IntoDeserializer;
 use serde::{Deserialize, Serialize};
 
 /// Declares a table of keys, all optional, in which an unknown key is an error.
@@ -29,6 +30,12 @@ macro_rules! choice {
         #[non_exhaustive]
         $item
     )*};
+}
+
+/// Reads a choice as people type it: `AUC`, `Adam`, `log_loss`.
+fn in_any_case<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(source: D) -> Result<Option<T>, D::Error> {
+    let choose = |word: String| T::deserialize(word.to_lowercase().replace(['_', ' '], "-").into_deserializer());
+    Option::deserialize(source)?.map(choose).transpose()
 }
 
 section! {
@@ -55,6 +62,7 @@ section! {
         /// The table's file.
         pub path: Option<PathBuf>,
         /// A built-in table, in place of `path`.
+        #[serde(deserialize_with = "in_any_case")]
         pub builtin: Option<Builtin>,
         /// The size of a generated built-in table.
         pub rows: Option<usize>,
@@ -72,7 +80,7 @@ section! {
         pub max_levels: Option<usize>,
         /// Leave out rows with a missing number, instead of filling it.
         pub drop_incomplete: bool,
-        /// Keep apart labels and levels that differ only in letter case.
+        /// Keep apart labels and levels that differ only in letter case, or as `3.1` and `3.10` do.
         pub match_case: bool,
         /// Names for the columns of a file with no header.
         pub names: Option<Vec<String>>,
@@ -109,6 +117,7 @@ section! {
     /// The `[training]` table.
     pub struct TrainingConfig {
         /// The source of defaults for the other keys.
+        #[serde(deserialize_with = "in_any_case")]
         pub recipe: Option<RecipeName>,
         /// Passes over the training rows.
         pub epochs: Option<usize>,
@@ -117,6 +126,7 @@ section! {
         /// The peak learning rate.
         pub learning_rate: Option<f64>,
         /// The update rule.
+        #[serde(deserialize_with = "in_any_case")]
         pub optimizer: Option<Optimizer>,
         /// SGD's momentum, or Adam's first decay rate.
         pub momentum: Option<f64>,
@@ -125,6 +135,7 @@ section! {
         /// Decoupled weight decay.
         pub weight_decay: Option<f64>,
         /// How the rate changes after the warm-up.
+        #[serde(deserialize_with = "in_any_case")]
         pub schedule: Option<Schedule>,
         /// The share of steps over which the rate rises to its peak.
         pub warmup: Option<f64>,
@@ -139,10 +150,13 @@ section! {
         /// The share of training rows set aside to judge when to stop.
         pub validation_fraction: Option<f64>,
         /// How classes are weighted in the loss.
+        #[serde(deserialize_with = "in_any_case")]
         pub class_weights: Option<ClassWeights>,
         /// How the first weights are drawn.
+        #[serde(deserialize_with = "in_any_case")]
         pub init: Option<Init>,
         /// Which implementation takes the steps.
+        #[serde(deserialize_with = "in_any_case")]
         pub step: Option<StepChoice>,
         /// A checkpoint whose weights, columns and classes training starts from.
         pub start_from: Option<PathBuf>,
@@ -151,6 +165,7 @@ section! {
     /// The `[evaluation]` table.
     pub struct EvaluationConfig {
         /// Which rows score each fit.
+        #[serde(deserialize_with = "in_any_case")]
         pub method: Option<Method>,
         /// Folds of cross-validation.
         pub folds: Option<usize>,
@@ -167,6 +182,7 @@ section! {
         /// A column that gives each row's fold.
         pub fold_column: Option<ColumnRef>,
         /// The score that decides.
+        #[serde(deserialize_with = "in_any_case")]
         pub metric: Option<Metric>,
         /// The least gain that matters; for log-loss, as a share of the baseline's.
         pub margin: Option<f64>,
@@ -181,6 +197,7 @@ section! {
     /// The `[cca]` table.
     pub struct CcaConfig {
         /// How a row is classified in canonical space.
+        #[serde(deserialize_with = "in_any_case")]
         pub rule: Option<CcaRule>,
         /// Added to the diagonal of the inputs' correlation matrix.
         pub ridge: Option<f64>,
@@ -246,7 +263,8 @@ choice! {
     pub enum Init {
         /// He-normal weights and zero biases.
         He,
-        /// He-normal, but with units in opposite pairs, so that no layer starts dead, and a zero last layer.
+        /// Units in opposite pairs, so that no layer starts dead; a stronger first layer with random biases; and a
+/// zero last layer.
         Mirrored,
     }
 

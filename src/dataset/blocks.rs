@@ -15,6 +15,7 @@ pub(crate) fn column_blocks(
     source: &Source,
     data: &DataConfig,
     blocks: [&[ColumnRef]; 2],
+    notes: &mut Vec<String>,
 ) -> Result<([NamedInputs; 2], Vec<u32>)> {
     let heading = &source.heading;
     let positions = [heading.find_all("--x", blocks[0])?, heading.find_all("--y", blocks[1])?];
@@ -25,7 +26,9 @@ pub(crate) fn column_blocks(
             return Err(Error::setting("--x, --y", format!("{} is named twice", quoted(&heading.names[position]))));
         }
     }
-    let Table { mut columns, lines } = source.read(&wants)?;
+    let mut table = source.read(&wants)?;
+    notes.extend(super::build::drop_totals(&mut table));
+    let Table { mut columns, lines, .. } = table;
     let mut block = |positions: &[usize]| {
         let (mut names, mut encoded) = (Vec::new(), Vec::new());
         for &position in positions {

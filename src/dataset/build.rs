@@ -1,15 +1,13 @@
 //! Reading a table into a dataset, as the config asks.
 
-use std::path::Path;
-
 use super::account::{self, Account, ColumnAccount, Role};
 use super::labels::Labels;
 use super::levels::Levels;
 use super::selection::{Choices, Judge};
 use super::{Dataset, Encoded, Feature, Schema, builtin, count_codes, fingerprint};
-use crate::config::{ColumnRef, Config, DataConfig};
-use crate::table::{Heading, Source, Table};
-use crate::wording::{counted, quoted};
+use crate::config::{ColumnRef, Config};
+use crate::table::{Heading, Hints, Source, Table};
+use crate::wording::{counted, listed, quoted};
 use crate::{Error, Result};
 
 /// Opens the file or the built-in table that a config names.
@@ -20,7 +18,7 @@ pub(crate) fn open_source(config: &Config) -> Result<Source> {
         _ => Vec::new(),
     };
     match (&data.path, data.builtin) {
-        (Some(path), _) => Source::open(path, data, &target),
+        (Some(path), _) => Source::open(path, data, &Hints { names: target, ..Hints::default() }),
         (None, Some(table)) => {
             Source::from_csv(builtin::csv(table, data.rows, config.seed), "the built-in table", data)
         }
@@ -46,7 +44,7 @@ impl Dataset {
         }
         let mut table = source.read(&wants)?;
         let hashes = vec![format!("{:032x}", table.hash())];
-        let mut notes = Vec::new();
+        let mut notes = Vec::from_iter(drop_totals(&mut table));
 
         let target_name = &heading.names[choices.target];
         let mut labels = match inherited {
@@ -59,10 +57,17 @@ impl Dataset {
         let levels_of =
             |column: usize| Levels::of(&table.columns[column].to_text(), &heading.notation, data.match_case);
         let raw_labels = levels_of(choices.target);
-        notes.extend(raw_labels.merge_note(target_name));
+        notes.extend(raw_labels.notes(target_name));
+        let unmatched =
+            listed(labels.unmatched(&data.labels, &table.columns[choices.target].to_text(), &heading.notation));
+        notes.extend(
+            (!unmatched.is_empty() && config.evaluation.test.is_none())
+                .then(|| format!("data.labels lists {unmatched}, which no row has.")),
+        );
         let splitting = |column: usize| complete_codes(levels_of(column), column, heading, &table.lines);
         let (groups, folds) = (choices.groups.map(splitting).transpose()?, choices.folds.map(splitting).transpose()?);
 
+        let groups_by_name = choices.groups.map(|column| (&heading.names[column][..], levels_of(column).names));
         let lines = table.lines.clone();
         let mut columns: Vec<ColumnAccount> = (heading.names.iter().zip(&choices.ruled_out))
             .map(|(name, ruled_out)| {
@@ -77,8 +82,14 @@ impl Dataset {
                 (binding.features, schema.features.clone(), inputs)
             }
             None => {
-                let judge =
-                    Judge { heading, lines: &lines, choices: &choices, data, labels: [&classes, &raw_labels.codes] };
+                let judge = Judge {
+                    heading,
+                    lines: &lines,
+                    choices: &choices,
+                    data,
+                    labels: [&classes, &raw_labels.codes],
+                    classes: raw_labels.names.len(),
+                };
                 judge.choose_features(table.columns, &mut columns, &mut notes)?
             }
         };
@@ -88,7 +99,14 @@ impl Dataset {
             .by_ref()
             .map(|(feature, &at)| Feature { name: columns_named[at].clone(), ..feature.clone() })
             .collect();
-        let schema = Schema { columns: columns_named, named: heading.named, target, features, labels };
+        let schema = Schema {
+            columns: columns_named,
+            named: heading.named,
+            decimal_comma: heading.notation.decimal_comma,
+            target,
+            features,
+            labels,
+        };
         let account = Account { format: heading.format.clone(), columns, notes, ..Account::default() };
         let own_rows = classes.len();
         let mut dataset = Self {
@@ -108,7 +126,7 @@ impl Dataset {
         }
         dataset.complete_account(&positions);
         if let Some(path) = &config.evaluation.test {
-            dataset.append_test_file(path, config)?;
+            dataset.append_test_file(path, config, groups_by_name)?;
         }
         Ok(dataset)
     }
@@ -163,50 +181,35 @@ impl Dataset {
         let repeated = if self.groups.is_some() { 0 } else { self.own_rows - hashes.len() };
         account.notes.extend(account::cautions(features, &self.inputs, &account.classes, repeated));
     }
+}
 
-    fn append_test_file(&mut self, path: &Path, config: &Config) -> Result<()> {
-        let (source, binding) = self.schema.open_table(path, &DataConfig::default(), &config.data, true)?;
-        let (heading, mut notes) = (&source.heading, Vec::new());
-        let mut table = source.read(&binding.wants)?;
-        let target = binding.target.expect("the binding was asked for the target");
-        let labels = keep_labelled(&mut table, target, &self.schema.labels, heading, &mut notes)?;
-        let (inputs, surprises) = self.schema.encode(&table, &binding, heading)?;
-        if fingerprint(&inputs.row_hashes()) == self.rows_hash {
-            return Err(Error::setting(
-                "evaluation.test",
-                "this is the training table; give rows that it does not hold",
-            ));
-        }
-        self.account.notes.extend(notes.into_iter().chain(surprises.notes()).map(|note| format!("Test file: {note}")));
-        self.account.test_rows = labels.len();
-        self.hashes.push(format!("{:032x}", table.hash()));
-        // The test file's groups are unknown, so each of its rows is a group of its own.
-        if let Some(groups) = &mut self.groups {
-            groups.extend((0..labels.len() as u32).map(|row| u32::MAX - row));
-        }
-        self.inputs.append(inputs);
-        self.labels.extend(labels);
-        self.lines.extend(table.lines);
-        Ok(())
-    }
+pub(super) fn drop_totals(table: &mut Table) -> Option<String> {
+    table.drop_totals().map(|line| format!("Line {line} was left out as a row of totals."))
 }
 
 /// Drops the rows that have no label, and gives the classes of the rest.
-fn keep_labelled(
+pub(super) fn keep_labelled(
     table: &mut Table,
     target: usize,
     labels: &Labels,
     heading: &Heading,
     notes: &mut Vec<String>,
 ) -> Result<Vec<u32>> {
-    let classes = labels.encode(&table.columns[target].to_text(), heading)?;
+    let cells = table.columns[target].to_text();
+    let classes = labels.encode(&cells, heading)?;
     let labelled: Vec<bool> = classes.iter().map(Option::is_some).collect();
+    let marks =
+        (0..labelled.len()).filter(|&row| !labelled[row]).map(|row| cells.cell(row)).filter(|cell| !cell.is_empty());
+    let marks = listed(marks.collect::<std::collections::BTreeSet<_>>());
+    let marks = if marks.is_empty() { marks } else { format!(" If {marks} is a class, set data.missing = [].") };
     table.retain(&labelled);
     if table.rows() == 0 {
         return Err(Error::table(&heading.title, format!("no row has a label in {}", quoted(&heading.names[target]))));
     }
     let unlabelled = classes.len() - table.rows();
-    notes.extend((unlabelled > 0).then(|| format!("{} left out for having no label.", counted(unlabelled, "row"))));
+    notes.extend(
+        (unlabelled > 0).then(|| format!("{} left out for having no label.{marks}", counted(unlabelled, "row"))),
+    );
     Ok(classes.into_iter().flatten().collect())
 }
 

@@ -1,6 +1,6 @@
 //! The target column: its classes, and the labels that belong to each.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -34,7 +34,7 @@ impl Labels {
         rest.spellings.iter_mut().filter(|cell| recoded(cell).is_some()).for_each(String::clear);
         let own = Levels::of(&rest, &heading.notation, options.match_case);
 
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         let names = text.spellings.iter().filter_map(recoded).chain(own.present().map(|(name, _)| name));
         let mut classes: Vec<&str> = names.filter(|name| seen.insert(key(name, options.match_case))).collect();
         sort_by_name(&mut classes, |name| name);
@@ -59,6 +59,18 @@ impl Labels {
         }
         self.recoded.extend(added);
         Ok(())
+    }
+
+    /// The labels of a recoding that no cell has.
+    pub(super) fn unmatched<'a>(
+        &self,
+        classes: &'a BTreeMap<String, Vec<Word>>,
+        text: &Text,
+        notation: &Notation,
+    ) -> Vec<&'a str> {
+        let key = |label: &str| label_key(label, notation, self.match_case);
+        let present: HashSet<String> = text.spellings.iter().map(|cell| key(cell)).collect();
+        classes.values().flatten().map(|word| word.0.as_str()).filter(|label| !present.contains(&key(label))).collect()
     }
 
     fn recoded_class(&self, cell: &str, notation: &Notation) -> Option<&str> {
@@ -95,7 +107,7 @@ impl Labels {
 
     /// The class that a setting names.
     pub fn find(&self, name: &str) -> Option<usize> {
-        let notation = Notation::new('.', &DataConfig::default());
+        let notation = Notation::new('.', &DataConfig { match_case: self.match_case, ..DataConfig::default() });
         let wanted = label_key(name, &notation, self.match_case);
         self.classes.iter().position(|class| label_key(class, &notation, self.match_case) == wanted)
     }

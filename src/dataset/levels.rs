@@ -1,6 +1,8 @@
 //! Text cells as levels: which spellings mean the same thing.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use unicode_normalization::UnicodeNormalization;
 
 use crate::table::{Notation, Text};
 use crate::wording::{listed, quoted};
@@ -12,15 +14,21 @@ pub(super) fn standard_spelling(cell: &str, notation: &Notation) -> String {
     }
     let digits = cell.trim_start_matches(['+', '-']).as_bytes();
     let plain = digits.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'.' | b',')) && digits.len() <= 15;
-    match notation.number(cell.as_bytes()) {
-        Some(value) if plain && !value.is_nan() && !matches!(digits, [b'0', b'0'..=b'9', ..]) => value.to_string(),
+    // NumPy saves whole numbers as 1.000e+00.
+    let scientific = cell.contains('.') && (cell.contains("e+") || cell.contains("e-"));
+    match notation.number(cell.as_bytes()).filter(|_| !notation.keeps_spellings) {
+        Some(value) if (plain || scientific) && !value.is_nan() && !matches!(digits, [b'0', b'0'..=b'9', ..]) => {
+            value.to_string()
+        }
         _ => cell.split_whitespace().collect::<Vec<_>>().join(" "),
     }
 }
 
 /// What two standard spellings of one level have in common.
 pub(super) fn key(spelling: &str, match_case: bool) -> String {
-    if match_case { spelling.into() } else { spelling.to_lowercase() }
+    // An accent may be typed as one character or two.
+    let composed: String = spelling.nfkc().collect();
+    if match_case { composed } else { composed.to_lowercase() }
 }
 
 /// A column's distinct levels, in order.
@@ -66,12 +74,18 @@ impl Levels {
         self.names.iter().map(String::as_str).zip(self.counts.iter().copied()).filter(|(name, _)| !name.is_empty())
     }
 
-    pub fn merge_note(&self, column: &str) -> Option<String> {
-        let sets: Vec<String> = self.merged.iter().take(5).map(listed).collect();
-        (!sets.is_empty()).then(|| {
-            let (column, sets) = (quoted(column), sets.join("; "));
-            format!("In {column} these spellings count as one: {sets}. data.match_case = true keeps letter case apart.")
-        })
+    /// The spellings that were merged, and those that perhaps should have been.
+    pub fn notes(&self, column: &str) -> Vec<String> {
+        let (column, sets) = (quoted(column), self.merged.iter().take(5).map(listed).collect::<Vec<_>>().join("; "));
+        let merged = (!sets.is_empty()).then(|| {
+            format!("In {column} these spellings count as one: {sets}. data.match_case = true keeps them apart.")
+        });
+        let names: HashSet<&str> = self.present().map(|(name, _)| name).collect();
+        let has_twin = |name: &&String| name.strip_suffix(['.', ',', ';']).is_some_and(|stem| names.contains(stem));
+        let twins = listed(self.names.iter().filter(has_twin));
+        let apart = (!twins.is_empty())
+            .then(|| format!("In {column}, only the last mark sets these apart from other values: {twins}."));
+        merged.into_iter().chain(apart).collect()
     }
 }
 

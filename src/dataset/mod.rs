@@ -2,6 +2,7 @@
 
 mod account;
 mod blocks;
+mod bookkeeping;
 mod build;
 pub(crate) mod builtin;
 mod inputs;
@@ -12,6 +13,7 @@ mod scaling;
 mod schema;
 mod selection;
 pub(crate) mod splits;
+mod test_file;
 
 pub use self::account::{Account, ColumnAccount, Role};
 pub(crate) use self::blocks::column_blocks;

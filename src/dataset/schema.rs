@@ -9,7 +9,7 @@ use super::labels::Labels;
 use super::levels::{index_by_key, key, standard_spelling};
 use super::{Encoded, Inputs};
 use crate::config::DataConfig;
-use crate::table::{Cells, Heading, Notation, Source, Table, Text, Want};
+use crate::table::{Cells, Heading, Hints, Notation, Source, Table, Text, Want};
 use crate::wording::{counted, listed, quoted};
 use crate::{Error, Result};
 
@@ -19,6 +19,7 @@ pub(crate) struct Schema {
     pub columns: Vec<String>,
     /// False where those names were made up from positions.
     pub named: bool,
+    pub decimal_comma: bool,
     pub target: String,
     pub features: Vec<Feature>,
     pub labels: Labels,
@@ -70,6 +71,8 @@ pub(crate) struct Binding {
     pub features: Vec<usize>,
     pub target: Option<usize>,
     pub wants: Vec<Want>,
+    /// A warning, if the table's own names could not be used.
+    pub note: Option<String>,
 }
 
 /// Cells unlike any in training, counted by column.
@@ -123,25 +126,52 @@ impl Schema {
         with_target: bool,
     ) -> Result<(Source, Binding)> {
         let open = |options: &DataConfig| {
-            let source = Source::open(path, options, &self.expected_names())?;
+            let source = Source::open(
+                path,
+                options,
+                &Hints { names: self.expected_names(), decimal_comma: self.decimal_comma },
+            )?;
             let binding = self.bind(&source.heading, with_target)?;
             Ok((source, binding))
         };
-        let mut options = given.clone();
+        let mut options = DataConfig { match_case: self.labels.match_case, ..given.clone() };
         options.missing = options.missing.or_else(|| trained.missing.clone());
         let mut as_trained = options.clone().or_dialect_of(trained);
         // A sheet of the same name is surely the one meant.
         let same_sheet = DataConfig { sheet: as_trained.sheet.clone(), ..options.clone() };
         as_trained.sheet.clone_from(&options.sheet);
         let first = if same_sheet == options { open(&options) } else { open(&same_sheet).or_else(|_| open(&options)) };
-        first.or_else(
-            |error: Error| if as_trained == options { Err(error) } else { open(&as_trained).map_err(|_| error) },
-        )
+        // A row or two cannot show by themselves that they are no header, but the training columns can.
+        let headerless = DataConfig { header: options.header.or(Some(false)), ..options.clone() };
+        let as_rows =
+            || open(&headerless).ok().filter(|(source, binding)| self.fits_first_row(&source.heading, binding));
+        first.or_else(|error: Error| {
+            (as_trained != options).then(|| open(&as_trained).ok()).flatten().or_else(as_rows).ok_or(error)
+        })
+    }
+
+    /// Whether the first row has numbers wherever training had them, or else a level that training had.
+    fn fits_first_row(&self, heading: &Heading, binding: &Binding) -> bool {
+        let cell = |column: usize| heading.first_row.get(column).map_or("", String::as_str);
+        let (mut numbers, mut has_known_level) = (Vec::new(), false);
+        for (feature, &column) in self.features.iter().zip(&binding.features) {
+            match &feature.kind {
+                FeatureKind::Number { .. } => numbers.push(heading.notation.number(cell(column).as_bytes())),
+                FeatureKind::Boolean { .. } => numbers.push(boolean(cell(column), &heading.notation)),
+                FeatureKind::Category { levels, .. } => {
+                    has_known_level |= levels.iter().any(|level| level.eq_ignore_ascii_case(cell(column)))
+                }
+            }
+        }
+        numbers.iter().all(Option::is_some) && (has_known_level || !numbers.is_empty())
     }
 
     /// Matches columns by name, or by position where either table has no header.
     pub fn bind(&self, heading: &Heading, with_target: bool) -> Result<Binding> {
-        let by_name = heading.named && (self.named || heading.position_of(&self.features[0].name).is_some());
+        let has_all = || self.features.iter().all(|feature| heading.position_of(&feature.name).is_some());
+        let by_name = heading.named && (self.named || has_all());
+        let note = (heading.named && !by_name)
+            .then(|| "The training table had no header, so these columns were matched by position.".into());
         let renamed;
         let heading = if by_name {
             heading
@@ -178,7 +208,7 @@ impl Schema {
             wants[column] = if matches!(feature.kind, FeatureKind::Number { .. }) { Want::Infer } else { Want::Text };
         }
         target.into_iter().for_each(|column| wants[column] = Want::Text);
-        Ok(Binding { names: heading.names.clone(), features, target, wants })
+        Ok(Binding { names: heading.names.clone(), features, target, wants, note })
     }
 
     /// Encodes rows as in training. No row affects another.

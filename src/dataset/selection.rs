@@ -74,11 +74,13 @@ pub(super) struct Judge<'a> {
     pub data: &'a DataConfig,
     /// The classes after recoding and before it.
     pub labels: [&'a [u32]; 2],
+    /// Their number before it.
+    pub classes: usize,
 }
 
 enum Ruling {
     LeftOut(String),
-    Used { feature: Feature, column: Encoded, hash: u128, note: Option<String> },
+    Used { feature: Feature, column: Encoded, hash: u128, notes: Vec<String> },
 }
 
 impl Judge<'_> {
@@ -91,13 +93,15 @@ impl Judge<'_> {
         }
         if !self.choices.trusted.contains(&position) {
             let copy = || self.labels.iter().any(|labels| typed.copies(labels)).then(|| "a copy of the label".into());
-            if let Some(reason) = typed.suspicious(name, *name == crate::table::positional_name(0)).or_else(copy) {
+            if let Some(reason) =
+                super::bookkeeping::reason(&typed, name, self.heading.named, self.classes).or_else(copy)
+            {
                 return Ok(Ruling::LeftOut(format!("{reason}; data.keep would use it")));
             }
         }
-        let note = if let Typed::Levels(levels) = &typed { levels.merge_note(name) } else { None };
+        let notes = if let Typed::Levels(levels) = &typed { levels.notes(name) } else { Vec::new() };
         let (feature, column) = typed.encode(name, self.data);
-        Ok(Ruling::Used { feature, hash: column.hash(), column, note })
+        Ok(Ruling::Used { feature, hash: column.hash(), column, notes })
     }
 
     pub fn choose_features(
@@ -114,7 +118,7 @@ impl Judge<'_> {
         for (position, ruling) in rulings {
             match ruling? {
                 Ruling::LeftOut(reason) => accounts[position].detail = reason,
-                Ruling::Used { feature, column, hash, note } => {
+                Ruling::Used { feature, column, hash, notes: more } => {
                     match *first_with_hash.entry(hash).or_insert(position) {
                         first if first != position => {
                             accounts[position].detail = format!("the same as {}", quoted(&self.heading.names[first]))
@@ -123,7 +127,7 @@ impl Judge<'_> {
                             positions.push(position);
                             features.push(feature);
                             columns.push(column);
-                            notes.extend(note);
+                            notes.extend(more);
                         }
                     }
                 }

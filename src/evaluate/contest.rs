@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::bootstrap::{Resampler, Rescorer};
-use super::statistics::{Design, Estimate};
+use super::statistics::{Design, Estimate, wilson};
 use super::{HeldOut, mean, quantile};
 use crate::config::Metric;
 use crate::random::Key;
@@ -104,15 +104,20 @@ impl<'a> Contest<'a> {
         let error = self.design.standard_error((0..self.replicates[0].len()).map(replicate));
         let value = terms.iter().map(|&(contender, weight)| weight * self.scores[contender]).sum();
         // Candidates that agree on every row show no spread, but a few rows cannot prove them equal.
-        Estimate { value, error: error.max(1.0 / self.truth.labels.len() as f64), freedom: self.design.freedom }
+        Estimate {
+            value,
+            error: error.max(1.0 / self.truth.labels.len() as f64),
+            freedom: self.design.freedom,
+            reach: if self.rules.metric == Metric::LogLoss { f64::INFINITY } else { 1.0 },
+        }
     }
 
     /// A contender's deciding score, with its 95% interval.
     pub fn standing(&self, name: &str) -> Option<(f64, [f64; 2])> {
         let (index, metric) = (self.contenders.iter().position(|one| one.name == name)?, self.rules.metric);
-        let highest = if metric == Metric::LogLoss { f64::INFINITY } else { 1.0 };
+
         let estimate = self.contrast(&[(index, metric.sign())]);
-        Some((estimate.value, estimate.interval().map(|end| end.clamp(0.0, highest))))
+        Some((estimate.value, estimate.interval().map(|end| end.max(0.0))))
     }
 
     /// The highest of `scores` among some contenders; of equals, the one with the fewest parameters.
@@ -155,11 +160,17 @@ impl<'a> Contest<'a> {
             outcomes.extend(both(chosen, &vec![1.0; self.truth.labels.len()]));
         }
         let column = |index: usize| outcomes.iter().map(move |outcome| outcome[index]);
+        let (score, rows) = (mean(column(0)).unwrap_or(f64::NAN), self.truth.labels.len() as f64);
+        let [mut low, mut high] = [0.025, 0.975].map(|share| quantile(column(0), share).unwrap_or(f64::NAN));
+        // Resampling shows no spread where every row is right, but a few rows cannot prove perfection.
+        if self.rules.metric != Metric::LogLoss && low == high {
+            [low, high] = wilson(score * rows, rows);
+        }
         Recommendation {
             name: self.contenders[chosen].name.into(),
             best: self.contenders[best].name.into(),
-            score: mean(column(0)).unwrap_or(f64::NAN),
-            interval: [0.025, 0.975].map(|share| quantile(column(0), share).unwrap_or(f64::NAN)),
+            score,
+            interval: [low, high],
             accuracy: mean(column(1)).unwrap_or(f64::NAN),
         }
     }

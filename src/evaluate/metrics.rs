@@ -98,16 +98,20 @@ impl<'a> Predictions<'a> {
         classes.into_par_iter().with_min_len(classes_per_thread).map(|class| Ranking::new(self, class)).collect()
     }
 
+    pub fn calibration_error(self) -> f64 {
+        self.calibration().into_iter().map(|bin| bin.share * (bin.stated - bin.observed).abs()).sum()
+    }
+
     /// `None` if there are no rows.
     pub fn scores(self) -> Option<Scores> {
         let hits: Vec<f64> = self.hits().collect();
-        let gaps = self.calibration().into_iter().map(|bin| bin.share * (bin.stated - bin.observed).abs());
+
         Some(Scores {
             accuracy: mean(hits.iter().copied())?,
             balanced_accuracy: mean_by_class(&hits, self.truth, |_| 1.0)?,
             log_loss: mean(self.losses())?,
             auc: mean(self.rankings().iter().filter_map(|ranking| ranking.auc(|_| 1.0))),
-            calibration_error: gaps.sum(),
+            calibration_error: self.calibration_error(),
         })
     }
 }

@@ -47,6 +47,8 @@ pub(super) struct Estimate {
     pub value: f64,
     pub error: f64,
     pub freedom: f64,
+    /// The truth cannot be further than this from zero.
+    pub reach: f64,
 }
 
 impl Estimate {
@@ -57,7 +59,7 @@ impl Estimate {
 
     /// The bound that the truth is under with this confidence.
     pub fn bound(self, confidence: f64) -> f64 {
-        self.value + self.error * self.student().inverse_cdf(confidence)
+        (self.value + self.error * self.student().inverse_cdf(confidence)).clamp(-self.reach, self.reach)
     }
 
     pub fn interval(self) -> [f64; 2] {

@@ -60,7 +60,7 @@ fn scores_of_two_classes() {
 fn the_corrected_resampled_t_test() {
     let design = Design::folds(5, 10);
     let error = design.standard_error(DIFFERENCES.into_iter());
-    let estimate = Estimate { value: mean(DIFFERENCES).unwrap(), error, freedom: design.freedom };
+    let estimate = Estimate { value: mean(DIFFERENCES).unwrap(), error, freedom: design.freedom, reach: 1.0 };
     assert_near([error, estimate.p(), estimate.bound(0.95)], [0.007_770_135, 0.086_499_110, 0.025_743_535]);
     assert_near(estimate.interval(), [-0.006_077_267, 0.029_077_267]);
 }

@@ -94,7 +94,8 @@ impl Contest<'_> {
         let gains: Vec<Gain> = gains.collect();
 
         let larger = |a: &&Gain, b: &&Gain| a.gain.total_cmp(&b.gain);
-        let winner = gains.iter().filter(|one| one.p < SIGNIFICANCE && one.gain > margin).max_by(larger);
+        // Of equals the earlier is named, as it is the smaller in a grid.
+        let winner = gains.iter().rev().filter(|one| one.p < SIGNIFICANCE && one.gain > margin).max_by(larger);
         let answer = match winner {
             Some(_) => Answer::NetworkIsBetter,
             None if failed == 0 && gains.iter().all(|one| one.upper_bound < margin) => Answer::LinearIsEnough,
@@ -109,7 +110,7 @@ impl Contest<'_> {
             margin,
             gains: gains.clone(),
         };
-        verdict.summary = verdict.in_words(winner.or(gains.iter().max_by(larger)), self.rules.metric, failed);
+        verdict.summary = verdict.in_words(winner.or(gains.iter().rev().max_by(larger)), self.rules.metric, failed);
         Some(verdict)
     }
 

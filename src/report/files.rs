@@ -96,7 +96,7 @@ fn write_predictions(folder: &RunFolder, findings: &Findings, plan: &Plan, datas
     let header =
         [names(["candidate", "repeat", "seed", "fold", "line", "truth"]), crate::apply::prediction_names(classes)]
             .concat();
-    let mut writer = TableWriter::create(Some(&folder.path.join("predictions.csv")), &[], header)?;
+    let mut writer = TableWriter::create(Some(&folder.path.join("held_out.csv")), &[], header)?;
     let mut fold_of = vec![0; dataset.labels.len()];
     for (name, passes) in &findings.held_out {
         for (index, pass) in passes.iter().enumerate() {

@@ -136,7 +136,9 @@ fn training(results: &Results) -> Option<String> {
     let start = match settings.init? {
         _ if results.starts_from_checkpoint => "the weights of an earlier checkpoint",
         Init::He => "He initialisation",
-        Init::Mirrored => "He initialisation in mirrored pairs with a zero last layer",
+        Init::Mirrored => {
+            "He initialisation in mirrored pairs (doubled and with random biases in the first layer, zero in the last)"
+        }
     };
     let options = [
         Some(start.into()),

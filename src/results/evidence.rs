@@ -95,13 +95,18 @@ impl<'a> Evidence<'a> {
         let Candidate { name, shape, size, .. } = self.candidate;
         let scores: Vec<Scores> = self.fits.iter().filter_map(|fit| fit.scores).collect();
         let accuracy_at = |share| quantile(scores.iter().map(|scores| scores.accuracy), share).unwrap_or_default();
+        // On one fold, most of the gap in a bin would be chance.
+        let pooled_calibration = mean(self.passes.iter().map(|pass| truth.with(pass).calibration_error()));
         let saved_confusion = || self.saved_fit().map(|fit| fit.confusion.clone()).unwrap_or_default();
         CandidateResult {
             name: name.clone(),
             hidden: shape.hidden().to_vec(),
             size: *size,
             parameters: shape.parameters(),
-            scores: Scores::mean(&scores),
+            scores: Scores::mean(&scores).map(|scores| Scores {
+                calibration_error: pooled_calibration.unwrap_or(scores.calibration_error),
+                ..scores
+            }),
             score: standing.map(|(score, _)| score).or_else(|| mean(self.split_scores.iter().copied())),
             interval: standing.map(|(_, interval)| interval),
             accuracy_range: (!scores.is_empty()).then(|| [0.0, 0.5, 1.0].map(accuracy_at)),

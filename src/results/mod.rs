@@ -88,7 +88,7 @@ pub struct CandidateResult {
     pub size: Option<usize>,
     /// Weights and biases.
     pub parameters: usize,
-    /// Means over the runs; `None` if all diverged.
+    /// Means over the runs, but with calibration pooled over folds; `None` if all diverged.
     #[serde(flatten)]
     pub scores: Option<Scores>,
     /// The deciding score that comparisons use. It is pooled over folds where a fold lacks a class.

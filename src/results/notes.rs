@@ -35,7 +35,7 @@ pub(super) fn all(results: &Results, plan: &Plan, dataset: &Dataset) -> Vec<Stri
     let Some(recommendation) = &results.recommendation else { return notes };
     if metric == Metric::Auc && majority > 0.8 {
         notes.push(format!(
-            "Always guessing the commonest class is {:.1}% right, so AUC decides rather than accuracy.",
+            "Always guessing the commonest class is {:.1}% right, so accuracy says little here; AUC decides.",
             100.0 * majority
         ));
     }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::Plan;
 use crate::dataset::Dataset;
 use crate::files::{self, PARTIAL_PREFIX, PendingFile};
-use crate::{Backend, Error, Result};
+use crate::{Backend, Config, Error, Result};
 
 const IDENTITY: &str = "experiment.json";
 const LOCK: &str = ".lock";
@@ -131,7 +131,11 @@ impl RunFolder {
             remove_partial_files(path);
         }
         let folder = Self { path: path.into(), moved, resumed, _locks: locks };
-        folder.write("config.toml", plan.config.to_toml()?)?;
+        // The one that is there may be the config in use, with the user's comments.
+        let config = plan.config.to_toml()?;
+        if Config::load(path.join("config.toml")).and_then(|found| found.to_toml()).ok().as_ref() != Some(&config) {
+            folder.write("config.toml", config)?;
+        }
         Ok(folder)
     }
 

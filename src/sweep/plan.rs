@@ -14,7 +14,8 @@ use crate::{Backend, Error, Result, limits};
 
 /// With a larger share of rows in one class, guessing that class scores too well for accuracy to decide.
 const LARGEST_BALANCED_SHARE: f64 = 0.8;
-const DEFAULT_TOLERANCE: f64 = 0.25;
+/// The customary one standard error costs accuracy; `docs/performance.md` has the figures.
+const DEFAULT_TOLERANCE: f64 = 0.1;
 /// Models of this many splits are kept, to measure importance on their held-out rows.
 const KEPT_SPLITS: usize = 20;
 

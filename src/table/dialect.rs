@@ -136,15 +136,17 @@ impl Dialect {
     }
 
     /// The mark that most cells can only be read with. `1,234` alone could be either, and is not guessed.
-    pub fn decimal_mark(self, records: &[SampleRecord], title: &str) -> Result<char> {
-        let (mut points, mut commas, mut unclear) = (0, 0, None);
+    pub fn decimal_mark(self, records: &[SampleRecord], expects_commas: bool, title: &str) -> Result<char> {
+        let (mut points, mut commas, mut unclear, mut as_expected) = (0, 0, None, false);
         for record in records {
             for cell in record.cells.iter().filter(|cell| cell.contains(['.', ','])) {
                 match (spelled_number(cell, false), spelled_number(cell, true)) {
                     (Some(_), None) => points += 1,
                     (None, Some(_)) => commas += 1,
+                    (Some(_), Some(_)) if expects_commas && cell.contains(',') => as_expected = true,
                     (Some(_), Some(_)) => {
-                        let has_custom = self.separator == b',' || (self.separator != b';' && cell.contains('.'));
+                        let has_custom =
+                            self.separator == b',' || (self.separator != b';' && cell.contains('.') && !expects_commas);
                         unclear = unclear.or((!has_custom).then_some((record.line, cell)));
                     }
                     (None, None) => {}
@@ -152,6 +154,7 @@ impl Dialect {
             }
         }
         match unclear {
+            _ if as_expected && points == 0 => Ok(','),
             Some((line, cell)) if points + commas == 0 => {
                 let problem = format!("{} may have a decimal mark or a thousands mark; set data.decimal", quoted(cell));
                 Err(Error::line(title, line, problem))

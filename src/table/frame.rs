@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use super::cells::TextBuilder;
 use super::{Cells, Heading, Notation, Table, Want};
 use crate::error::contain_panic;
+use crate::wording::{listed, quoted};
 use crate::{Error, Result};
 
 /// Cells in one slice of a file. A slice may decode its row group from the start, so slices are large.
@@ -18,7 +19,13 @@ const CHUNK_ROWS: usize = 8192;
 
 pub(super) enum FrameSource {
     Memory(DataFrame),
-    Parquet { path: PathBuf, names: Vec<String>, rows: usize },
+    Parquet {
+        path: PathBuf,
+        names: Vec<String>,
+        /// Columns of a type that only their writer knows, such as pandas' periods. They read as empty.
+        foreign: Vec<usize>,
+        rows: usize,
+    },
 }
 
 /// Polars panics on some damaged files, rather than giving an error.
@@ -31,9 +38,31 @@ fn with_parquet<T>(path: &Path, title: &str, work: impl FnOnce(ParquetReader<Fil
 impl FrameSource {
     pub fn parquet(path: &Path, title: &str) -> Result<Self> {
         with_parquet(path, title, |mut reader| {
-            let names = reader.schema()?.iter_names().map(ToString::to_string).collect();
-            Ok(Self::Parquet { path: path.into(), names, rows: reader.num_rows()? })
+            let schema = reader.schema()?;
+            let names = schema.iter_names().map(ToString::to_string).collect();
+            let foreign = schema
+                .iter_values()
+                .enumerate()
+                .filter(|(_, field)| matches!(field.dtype, ArrowDataType::Extension(_)));
+            Ok(Self::Parquet {
+                path: path.into(),
+                names,
+                foreign: foreign.map(|(index, _)| index).collect(),
+                rows: reader.num_rows()?,
+            })
         })
+    }
+
+    pub fn describe(&self, format: &str) -> String {
+        match self {
+            Self::Parquet { names, foreign, .. } if !foreign.is_empty() => {
+                format!(
+                    "{format}, with {} taken as empty for an unknown type",
+                    listed(foreign.iter().map(|&index| &names[index]))
+                )
+            }
+            _ => format.into(),
+        }
     }
 
     pub fn names(&self) -> Vec<String> {
@@ -49,38 +78,56 @@ impl FrameSource {
         wants: &[Want],
         each: &mut dyn FnMut(Vec<Table>) -> Result<()>,
     ) -> Result<()> {
-        let rows = match self {
-            Self::Memory(frame) => frame.height(),
-            Self::Parquet { rows, .. } => *rows,
+        let (rows, foreign) = match self {
+            Self::Memory(frame) => (frame.height(), &[][..]),
+            Self::Parquet { rows, foreign, .. } => (*rows, &foreign[..]),
         };
+        let read: Vec<usize> =
+            (0..wants.len()).filter(|index| wants[*index] != Want::Skip && !foreign.contains(index)).collect();
         let slice_rows = (SLICE_CELLS / wants.len().max(1)).max(1);
         for start in (0..rows).step_by(slice_rows) {
             let length = slice_rows.min(rows - start);
-            let slice = match self {
-                Self::Memory(frame) => frame.slice(start as i64, length),
-                Self::Parquet { path, .. } => {
-                    with_parquet(path, &heading.title, |reader| reader.with_slice(Some((start, length))).finish())?
+            let slice: Vec<Column> = match self {
+                Self::Memory(frame) => {
+                    read.iter().map(|&index| frame.columns()[index].slice(start as i64, length)).collect()
                 }
+                Self::Parquet { path, .. } => with_parquet(path, &heading.title, |reader| {
+                    Ok(reader
+                        .with_projection(Some(read.clone()))
+                        .with_slice(Some((start, length)))
+                        .finish()?
+                        .columns()
+                        .to_vec())
+                })?,
             };
-            if slice.shape() != (length, wants.len()) {
+            if slice.len() != read.len() || slice.iter().any(|column| column.len() != length) {
                 return Err(Error::table(&heading.title, "holds fewer rows or columns than it declares"));
             }
-            let offsets: Vec<usize> = (0..length).step_by(CHUNK_ROWS).collect();
-            for batch in offsets.chunks(8) {
-                let chunks = batch.par_iter().map(|&offset| {
-                    let chunk = slice.slice(offset as i64, CHUNK_ROWS);
-                    let columns = chunk
-                        .columns()
-                        .iter()
-                        .zip(wants)
-                        .map(|(column, &want)| to_cells(column.as_materialized_series(), want, &heading.notation));
-                    let first = (start + offset + 1) as u32;
-                    Ok(Table {
-                        columns: columns.collect::<PolarsResult<_>>()?,
-                        lines: (first..).take(chunk.height()).collect(),
-                    })
-                });
-                each(chunks.collect::<PolarsResult<_>>().map_err(|error| Error::table(&heading.title, error))?)?;
+            let chunk = |&offset: &usize| {
+                let rows = CHUNK_ROWS.min(length - offset);
+                let blank = |index| {
+                    Cells::Numbers(vec![
+                        f64::NAN;
+                        if foreign.contains(&index) && wants[index] != Want::Skip { rows } else { 0 }
+                    ])
+                };
+                let mut columns: Vec<Cells> = (0..wants.len()).map(blank).collect();
+                for (&index, column) in read.iter().zip(&slice) {
+                    let part = column.slice(offset as i64, rows);
+                    let cells =
+                        contain_panic(|| to_cells(part.as_materialized_series(), wants[index], &heading.notation).ok());
+                    let problem = || {
+                        format!(
+                            "the type of column {} cannot be read; leave it out with data.exclude",
+                            quoted(&heading.names[index])
+                        )
+                    };
+                    columns[index] = cells.ok().flatten().ok_or_else(|| Error::table(&heading.title, problem()))?;
+                }
+                Ok(Table { columns, lines: ((start + offset + 1) as u32..).take(rows).collect(), empty_rows: 0 })
+            };
+            for batch in (0..length).step_by(CHUNK_ROWS).collect::<Vec<_>>().chunks(8) {
+                each(batch.par_iter().map(chunk).collect::<Result<_>>()?)?;
             }
         }
         Ok(())
@@ -89,8 +136,9 @@ impl FrameSource {
 
 fn to_cells(series: &Series, want: Want, notation: &Notation) -> PolarsResult<Cells> {
     let dtype = series.dtype();
-    if want == Want::Skip {
-        return Ok(Cells::Numbers(Vec::new()));
+    // Time zones are not compiled in, so such a time is spelled in UTC.
+    if let DataType::Datetime(unit, Some(_)) = dtype {
+        return to_cells(&series.to_physical_repr().into_owned().into_datetime(*unit, None), want, notation);
     }
     if want == Want::Infer && (dtype.is_primitive_numeric() || dtype.is_decimal()) {
         let mut numbers = match dtype {

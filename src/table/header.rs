@@ -81,9 +81,17 @@ fn is_header(record: &SampleRecord, body: &[SampleRecord], notation: &Notation) 
         // Among rows of small whole numbers, `0,1,2` may well be one more of them.
         let only_whole =
             body.iter().flat_map(|row| &row.cells).all(|cell| !is_number(cell) || cell.parse::<i64>().is_ok());
-        let from_zero = record.cells.iter().zip(0..).take(3).all(|(cell, position)| cell.parse() == Ok(position));
+        // pandas leaves the name of its index empty.
+        let has_index = record.cells[0].is_empty();
+        let from_zero = record
+            .cells
+            .iter()
+            .skip(has_index.into())
+            .zip(0..)
+            .take(3)
+            .all(|(cell, position)| cell.parse() == Ok(position));
         if header > 0 || (from_zero && record.cells.len() >= 3) {
-            return (words_over_numbers > 0 || !only_whole || numbers_over_numbers >= 5).then_some(true);
+            return (has_index || words_over_numbers > 0 || !only_whole || numbers_over_numbers >= 5).then_some(true);
         }
     }
     match (header, data) {
@@ -125,7 +133,9 @@ pub(super) fn find_top(
             return is_comment;
         }
         let votes = votes(record, body_after(index), notation);
-        let fits = votes.words_over_numbers == 0 && votes.numbers_over_numbers + votes.known_levels > 0;
+        let starts_with_gap = record.cells.len() == width && record.cells[0].is_empty();
+        let fits =
+            votes.words_over_numbers == 0 && (starts_with_gap || votes.numbers_over_numbers + votes.known_levels > 0);
         let header_follows = || {
             (index + 1..records.len().min(MOST_TITLES))
                 .find(|&next| 2 * filled(&records[next]) > used_width)
@@ -155,6 +165,12 @@ pub(super) fn find_top(
 
     // R's `write.table` leaves the column of row names out of the header; a trailing separator does so at the end.
     let mut cells = first.cells.clone();
+    // NumPy writes its header as a comment.
+    if cells[0] == "#" && cells.len() == width + 1 {
+        cells.remove(0);
+    } else if let Some(name) = cells[0].strip_prefix("# ").filter(|name| !name.starts_with("of ")) {
+        cells[0] = name.into();
+    }
     let last_is_empty = body_after(start).iter().all(|row| row.cells.last().is_some_and(String::is_empty));
     if cells.len() + 1 == width {
         cells.insert(if last_is_empty { cells.len() } else { 0 }, String::new());

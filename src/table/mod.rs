@@ -14,6 +14,7 @@ use std::io::{BufReader, Read};
 use std::path::Path;
 
 use polars::prelude::DataFrame;
+use unicode_normalization::UnicodeNormalization;
 use xxhash_rust::xxh3::Xxh3;
 
 pub(crate) use self::cells::{Cells, Text};
@@ -36,6 +37,17 @@ pub(crate) struct Heading {
     pub notation: Notation,
     /// How the file was read, in a phrase.
     pub format: String,
+    /// The first data row of a text file or a sheet.
+    pub first_row: Vec<String>,
+}
+
+/// What the caller knows that can settle how a file is read.
+#[derive(Default)]
+pub(crate) struct Hints<'a> {
+    /// If present, these show where the header is.
+    pub names: Vec<&'a str>,
+    /// The training file had decimal commas.
+    pub decimal_comma: bool,
 }
 
 /// What a caller wants of one column.
@@ -53,6 +65,8 @@ pub(crate) struct Table {
     pub columns: Vec<Cells>,
     /// Each row's line in its file, or its number in a frame, from 1.
     pub lines: Vec<u32>,
+    /// Lines of a chunk that were skipped for having separators but no values.
+    pub empty_rows: usize,
 }
 
 /// An opened table.
@@ -67,8 +81,8 @@ enum Body {
 }
 
 impl Source {
-    /// Opens a file of any supported format. `expected` are names that, if present, show where the header is.
-    pub fn open(path: &Path, options: &DataConfig, expected: &[&str]) -> Result<Self> {
+    /// Opens a file of any supported format.
+    pub fn open(path: &Path, options: &DataConfig, hints: &Hints) -> Result<Self> {
         let title = path.display().to_string();
         let mut file = File::open(path).map_err(Error::reading(path))?;
         let mut start = Vec::new();
@@ -82,9 +96,12 @@ impl Source {
             text::Origin::Memory(bytes.into())
         };
         match &start[..] {
+            b"PAR1" | b"PK\x03\x04" | b"\xd0\xcf\x11\xe0" if matches!(origin, text::Origin::Memory(_)) => {
+                Err(Error::table(&title, "Parquet and workbooks cannot be read from a pipe; give the file itself"))
+            }
             b"PAR1" => Self::from_frames(FrameSource::parquet(path, &title)?, title, "Parquet", options),
-            b"PK\x03\x04" | b"\xd0\xcf\x11\xe0" => sheet::open(path, title, options, expected),
-            _ => Self::from_text(origin, title, options, expected),
+            b"PK\x03\x04" | b"\xd0\xcf\x11\xe0" => sheet::open(path, title, options, hints),
+            _ => Self::from_text(origin, title, options, hints),
         }
     }
 
@@ -93,17 +110,24 @@ impl Source {
     }
 
     pub fn from_csv(bytes: Vec<u8>, title: &str, options: &DataConfig) -> Result<Self> {
-        Self::from_text(text::Origin::Memory(bytes.into()), title.into(), options, &[])
+        Self::from_text(text::Origin::Memory(bytes.into()), title.into(), options, &Hints::default())
     }
 
-    fn from_text(origin: text::Origin, title: String, options: &DataConfig, expected: &[&str]) -> Result<Self> {
-        let (heading, text) = TextSource::open(origin, title, options, expected)?;
+    fn from_text(origin: text::Origin, title: String, options: &DataConfig, hints: &Hints) -> Result<Self> {
+        let (heading, text) = TextSource::open(origin, title, options, hints)?;
         Self { heading, body: Body::Text(text) }.with_checked_names(options)
     }
 
     fn from_frames(frames: FrameSource, title: String, format: &str, options: &DataConfig) -> Result<Self> {
         let notation = Notation::new(options.decimal.unwrap_or('.'), options);
-        let heading = Heading { title, names: frames.names(), named: true, notation, format: format.into() };
+        let heading = Heading {
+            title,
+            names: frames.names(),
+            named: true,
+            notation,
+            format: frames.describe(format),
+            first_row: Vec::new(),
+        };
         Self { heading, body: Body::Frame(frames) }.with_checked_names(options)
     }
 
@@ -164,7 +188,7 @@ impl Source {
         if lines.is_empty() {
             return Err(Error::table(&self.heading.title, "has no data rows"));
         }
-        Ok(Table { columns: whole.into_iter().map(cells::Joiner::finish).collect(), lines })
+        Ok(Table { columns: whole.into_iter().map(cells::Joiner::finish).collect(), lines, empty_rows: 0 })
     }
 
     fn check_size(&self, rows: usize, wants: &[Want]) -> Result<()> {
@@ -187,12 +211,13 @@ pub(crate) fn positional_name(index: usize) -> String {
 }
 
 impl Heading {
-    /// The column with exactly this name or, failing that, the only one that differs in case alone.
+    /// The column with exactly this name or, failing that, the only one that differs in case or in how accents are typed.
     pub fn position_of(&self, name: &str) -> Option<usize> {
         let name = name.trim();
         self.names.iter().position(|other| other == name).or_else(|| {
-            let lower = name.to_lowercase();
-            let mut alike = (0..self.names.len()).filter(|&index| self.names[index].to_lowercase() == lower);
+            let fold = |name: &str| name.nfkc().collect::<String>().to_lowercase();
+            let folded = fold(name);
+            let mut alike = (0..self.names.len()).filter(|&index| fold(&self.names[index]) == folded);
             alike.next().filter(|_| alike.next().is_none())
         })
     }
@@ -239,6 +264,23 @@ impl Table {
             cells::retain(&mut self.lines, keep);
             self.columns.iter_mut().for_each(|column| column.retain(keep));
         }
+    }
+
+    /// Drops a last row in which most numbers are the sums of their columns, and gives its line.
+    pub fn drop_totals(&mut self) -> Option<u32> {
+        let is_total = |cells: &Cells| {
+            let Cells::Numbers(values) = cells else { return None };
+            let (last, above) = values.split_last().filter(|(last, above)| !last.is_nan() && above.len() >= 5)?;
+            let is_sum =
+                || (above.iter().filter(|value| !value.is_nan()).sum::<f64>() - last).abs() <= 1e-3 * last.abs();
+            Some(*last != 0.0 && !above.iter().any(|value| value.abs() >= last.abs()) && is_sum())
+        };
+        let votes: Vec<bool> = self.columns.iter().filter_map(is_total).collect();
+        let (rows, line) = (self.rows(), *self.lines.last()?);
+        (2 * votes.iter().filter(|&&is_total| is_total).count() > votes.len()).then(|| {
+            self.retain(&(1..=rows).map(|row| row < rows).collect::<Vec<_>>());
+            line
+        })
     }
 
     /// A fingerprint of the cells.

@@ -9,7 +9,9 @@ const MISSING_NUMBER: &[&str] =
 
 #[derive(Clone, Debug)]
 pub(crate) struct Notation {
-    decimal_comma: bool,
+    pub decimal_comma: bool,
+    /// Whether `3.1` and `3.10` are different labels.
+    pub keeps_spellings: bool,
     /// The user's own marks, which replace the usual ones.
     marks: Option<Vec<String>>,
     /// Those of the user's marks that are numbers, such as -999.
@@ -22,7 +24,7 @@ impl Notation {
         let marks =
             options.missing.as_ref().map(|marks| marks.iter().map(|mark| mark.0.trim().to_owned()).collect::<Vec<_>>());
         let sentinels = marks.iter().flatten().filter_map(|mark| spelled_number(mark, decimal_comma)).collect();
-        Self { decimal_comma, marks, sentinels }
+        Self { decimal_comma, keeps_spellings: options.match_case, marks, sentinels }
     }
 
     /// Whether a trimmed cell is missing in any kind of column.

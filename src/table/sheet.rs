@@ -6,13 +6,13 @@ use std::path::Path;
 
 use calamine::{Data, Range, Reader, Sheets, Xlsx};
 
-use super::{Source, text::Origin};
+use super::{Hints, Source, text::Origin};
 use crate::config::DataConfig;
 use crate::error::contain_panic;
 use crate::wording::{listed, quoted};
 use crate::{Error, Result, limits};
 
-pub(super) fn open(path: &Path, title: String, options: &DataConfig, expected: &[&str]) -> Result<Source> {
+pub(super) fn open(path: &Path, title: String, options: &DataConfig, hints: &Hints) -> Result<Source> {
     let unreadable = |cause: String| Error::table(&title, format!("cannot be read as a workbook: {cause}"));
     let (sheet, cells) = contain_panic(|| read_sheet(path, &title, options)).map_err(unreadable)??;
     // Blank lines stand for the rows above the first cell, so that line numbers are the sheet's row numbers.
@@ -24,7 +24,7 @@ pub(super) fn open(path: &Path, title: String, options: &DataConfig, expected: &
     let bytes = csv.into_inner().map_err(|error| unreadable(error.to_string()))?;
     let mut options = options.clone();
     (options.separator, options.encoding) = (Some(",".into()), Some("utf-8".into()));
-    let mut source = Source::from_text(Origin::Memory(bytes.into()), title, &options, expected)?;
+    let mut source = Source::from_text(Origin::Memory(bytes.into()), title, &options, hints)?;
     source.heading.format =
         source.heading.format.replacen("comma-separated text", &format!("sheet {}", quoted(&sheet)), 1);
     Ok(source)

@@ -15,7 +15,7 @@ use rayon::prelude::*;
 
 use super::cells::TextBuilder;
 use super::dialect::{Dialect, line_of};
-use super::{Cells, Heading, Notation, Table, Want, header};
+use super::{Cells, Heading, Hints, Notation, Table, Want, header};
 use crate::config::DataConfig;
 use crate::wording::counted;
 use crate::{Error, Result, limits};
@@ -85,7 +85,7 @@ fn read_up_to(input: &mut impl Read, most: usize, bytes: &mut Vec<u8>) -> io::Re
 }
 
 impl TextSource {
-    pub fn open(origin: Origin, title: String, options: &DataConfig, expected: &[&str]) -> Result<(Heading, Self)> {
+    pub fn open(origin: Origin, title: String, options: &DataConfig, hints: &Hints) -> Result<(Heading, Self)> {
         let failed = |error| Error::table(&title, error);
         let encoding = match &options.encoding {
             Some(label) => Encoding::for_label(label.as_bytes()).ok_or_else(|| {
@@ -113,16 +113,23 @@ impl TextSource {
         let dialect = Dialect::detect(&sample, options)?;
         let mut records = dialect.first_records(&sample);
         records.iter_mut().for_each(|record| record.line += skipped as u32);
-        let decimal = options.decimal.map_or_else(|| dialect.decimal_mark(&records, &title), Ok)?;
+        let decimal =
+            options.decimal.map_or_else(|| dialect.decimal_mark(&records, hints.decimal_comma, &title), Ok)?;
         let notation = Notation::new(decimal, options);
-        let top = header::find_top(&records, &notation, options, expected, &title)?;
+        let top = header::find_top(&records, &notation, options, &hints.names, &title)?;
 
         let mut format = vec![dialect.describe()];
         format.extend((decimal == ',').then(|| "decimal commas".into()));
         format.push(if top.has_header { "a header" } else { "no header" }.into());
         let titles = top.title_lines + skipped;
         format.extend((titles > 0).then(|| format!("{} skipped", counted(titles, "title line"))));
-        let heading = Heading { title, names: top.names, named: top.has_header, notation, format: format.join(", ") };
+        let first_row = records
+            .into_iter()
+            .find(|record| Some(record.line) == top.first_row_line)
+            .map(|record| record.cells)
+            .unwrap_or_default();
+        let heading =
+            Heading { title, names: top.names, named: top.has_header, notation, format: format.join(", "), first_row };
         Ok((heading, Self { origin, encoding, dialect, first_row_line: top.first_row_line }))
     }
 
@@ -171,11 +178,12 @@ impl TextSource {
         let mut texts: Vec<TextBuilder> = wants.iter().map(|_| TextBuilder::default()).collect();
         let mut lines = Vec::with_capacity(most_rows);
         let has_quotes = block.bytes.contains(&b'"');
-        let mut found_text = false;
+        let (mut found_text, mut empty_rows) = (false, 0);
 
         let (mut reader, mut record) = (self.dialect.reader(&block.bytes), csv::ByteRecord::new());
         while reader.read_byte_record(&mut record).map_err(|error| Error::table(&heading.title, error))? {
             if record.as_slice().trim_ascii().is_empty() {
+                empty_rows += usize::from(record.len() == width);
                 continue;
             }
             let line = block.lines_before + line_of(&record, &block.bytes);
@@ -214,7 +222,7 @@ impl TextSource {
             Want::Text => Cells::Text(text.finish()),
             _ => Cells::Numbers(numbers),
         });
-        Ok((!found_text).then(|| Table { columns: columns.collect(), lines }))
+        Ok((!found_text).then(|| Table { columns: columns.collect(), lines, empty_rows }))
     }
 
     /// A cell may hold line breaks, but not a row's worth of separators as well.

@@ -7,6 +7,7 @@ use crate::random::Key;
 
 /// Lists that vector code reads end in this many spare zeros, so that a whole vector can be loaded anywhere.
 pub(super) const SPARE: usize = 16;
+const SAMPLE_ROWS: usize = 2048;
 
 /// Every row's inputs in f32, with NaN for missing.
 pub(crate) struct Matrix {
@@ -36,6 +37,9 @@ pub(crate) struct TrainingSet {
     /// Set aside from the training rows for early stopping.
     pub(super) validation: Vec<u32>,
     pub(super) validation_labels: Vec<u32>,
+    /// Evenly spaced training rows, enough to fit one number on.
+    pub(super) sample: Vec<u32>,
+    pub(super) sample_labels: Vec<u32>,
     pub(super) class_weights: Vec<f32>,
     /// Fill, shift and scale in the matrix's units, each followed by the spare zeros.
     pub(super) transform: [Vec<f32>; 3],
@@ -71,7 +75,16 @@ impl TrainingSet {
             stored(&scaling.shift),
             padded(&|input| scaling.scale[input] / storage.scale[input]),
         ];
-        let validation_labels = dataset.labels_of(&validation);
-        Self { class_weights: counts.iter().map(weight).collect(), rows, validation, validation_labels, transform }
+        let sample: Vec<u32> = rows.iter().copied().step_by(rows.len().div_ceil(SAMPLE_ROWS).max(1)).collect();
+        let [validation_labels, sample_labels] = [&validation, &sample].map(|rows| dataset.labels_of(rows));
+        Self {
+            class_weights: counts.iter().map(weight).collect(),
+            rows,
+            validation,
+            validation_labels,
+            sample,
+            sample_labels,
+            transform,
+        }
     }
 }

@@ -1,37 +1,27 @@
 //! Corrections to a trained network's last layer, so that its softmax gives honest probabilities.
 
+use super::TrainingSet;
 use crate::model::{Shape, softmax};
 
-const SAMPLE_ROWS: usize = 1024;
+/// Sets the cap on sharpening. Less leaves narrow networks unsure, and more makes wide ones too sure.
+const FACTOR_PER_SMOOTHING: f32 = 6.0;
 /// Past this mean loss a run has blown up, even if its numbers are still finite.
 const LARGEST_SANE_LOSS: f32 = 1e6;
 
-/// Evenly spaced training rows, enough to fit one number.
-pub(super) fn sample(rows: &[u32]) -> Vec<u32> {
-    rows.iter().copied().step_by(rows.len().div_ceil(SAMPLE_ROWS)).collect()
-}
-
-/// Label smoothing teaches a network `(1 - ε) p + ε / classes` in place of `p`. The exact inverse is not linear in the
-/// logits, so this scales them by the one factor that comes closest to it on some training rows. It uses no labels.
-pub(super) fn undo_smoothing(shape: &Shape, parameters: &mut [f32], logits: &[f32], smoothing: f32) {
+/// Label smoothing makes a network too unsure. This scales its logits, which are for the set's sample, by the factor
+/// that fits those rows' labels best. A network that has memorised them would ask for any factor, so there is a cap.
+pub(super) fn undo_smoothing(shape: &Shape, parameters: &mut [f32], logits: &[f32], set: &TrainingSet, smoothing: f32) {
     let classes = shape.outputs();
-    let mut wanted = softmax(logits.to_vec(), classes);
-    for row in wanted.chunks_mut(classes) {
-        row.iter_mut().for_each(|probability| *probability = (*probability - smoothing / classes as f32).max(0.0));
-        let total: f32 = row.iter().sum();
-        row.iter_mut().for_each(|probability| *probability /= total);
-    }
-    // The cross-entropy with `wanted` is convex in the factor, so its slope changes sign once.
-    let (mut low, mut high) = (1.0, 4.0);
-    for _ in 0..10 {
+    // The cross-entropy is convex in the factor, so its slope changes sign once.
+    let (mut low, mut high) = (1.0, 1.0 + FACTOR_PER_SMOOTHING * smoothing);
+    for _ in 0..8 {
         let factor = f32::midpoint(low, high);
         let given = softmax(logits.iter().map(|logit| logit * factor).collect(), classes);
-        let slope: f64 = given
-            .iter()
-            .zip(&wanted)
-            .zip(logits)
-            .map(|((given, wanted), logit)| f64::from((given - wanted) * logit))
-            .sum();
+        let of_row = |((given, logits), &label): ((&[f32], &[f32]), &u32)| {
+            let expected: f32 = given.iter().zip(logits).map(|(probability, logit)| probability * logit).sum();
+            f64::from(set.class_weights[label as usize] * (expected - logits[label as usize]))
+        };
+        let slope: f64 = given.chunks(classes).zip(logits.chunks(classes)).zip(&set.sample_labels).map(of_row).sum();
         *if slope > 0.0 { &mut high } else { &mut low } = factor;
     }
     parameters[shape.last_layer().weights.start..].iter_mut().for_each(|value| *value *= low);

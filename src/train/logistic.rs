@@ -13,6 +13,9 @@ const PENALTIES: [f64; 11] = [1000.0, 300.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.3, 0
 /// With this many rows for each input the penalty hardly matters, and a weak one is taken without a search.
 const AMPLE_ROWS_PER_INPUT: usize = 200;
 const AMPLE_PENALTY: f64 = 0.1;
+/// A weaker penalty must lower the summed held-out loss by this much. Where classes are separable, each weaker one
+/// gains a sliver, and the weakest predicts badly.
+const EVIDENCE: f64 = 2.0;
 /// Keeps the bias of a class with no rows finite.
 const BIAS_PENALTY: f64 = 1e-4;
 /// Scaled rows are kept between iterations up to this many cells, and scaled afresh beyond.
@@ -205,7 +208,7 @@ fn choose_penalty(dataset: &Dataset, rows: &[u32], scaling: &Scaling, standard: 
             held_out.loss_and_gradient(weights, 0.0).0
         });
         let loss: f64 = held_out.sum();
-        if loss < best.0 {
+        if loss < best.0 - EVIDENCE {
             best = (loss, penalty);
         } else if penalty < best.1 / 5.0 {
             break;

@@ -222,10 +222,10 @@ impl<'a> Training<'a> {
             }
             if self.recipe.label_smoothing > 0.0 {
                 self.stack.parameters = self.stack.upload(parameters.clone());
-                let samples: Vec<Vec<u32>> = self.runs.iter().map(|run| finishing::sample(&run.set.rows)).collect();
-                let logits = self.step.logits(&self.stack, &samples.iter().map(Vec::as_slice).collect::<Vec<_>>());
-                for (parameters, logits) in parameters.chunks_mut(size).zip(logits) {
-                    finishing::undo_smoothing(shape, parameters, &logits, self.recipe.label_smoothing as f32);
+                let samples: Vec<&[u32]> = self.runs.iter().map(|run| &run.set.sample[..]).collect();
+                let logits = self.step.logits(&self.stack, &samples);
+                for ((parameters, logits), run) in parameters.chunks_mut(size).zip(logits).zip(&self.runs) {
+                    finishing::undo_smoothing(shape, parameters, &logits, run.set, self.recipe.label_smoothing as f32);
                 }
             }
             for (parameters, run) in parameters.chunks_mut(size).zip(&self.runs) {

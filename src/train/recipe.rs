@@ -35,26 +35,31 @@ impl Recipe {
         let optimizer = *config.optimizer.get_or_insert(Optimizer::Adam);
         let adam = optimizer == Optimizer::Adam;
 
-        let batch_rows = (rows / 128).next_power_of_two().clamp(32, 512);
+        let batch_rows = match rows {
+            ..400 => 32,
+            400..16_000 => 64,
+            16_000..64_000 => 128,
+            _ => 256,
+        };
         let batch_size = *config.batch_size.get_or_insert(BatchSize::Rows(if tuned { batch_rows } else { 200 }));
         let steps_per_epoch = match batch_size {
             BatchSize::Full => 1,
             BatchSize::Rows(size) => rows.div_ceil(size),
         };
         // Small tables get a floor on steps, and large ones a ceiling on rows seen.
-        let tuned_epochs = 1200_usize.div_ceil(steps_per_epoch).max((1_600_000 / rows).clamp(4, 80));
+        let tuned_epochs = 1200_usize.div_ceil(steps_per_epoch).max((600_000 / rows).clamp(10, 150));
         Self {
             name,
             epochs: *config.epochs.get_or_insert(if tuned { tuned_epochs } else { 200 }),
             batch_size,
-            learning_rate: *config.learning_rate.get_or_insert(if adam { pick(0.01, 0.001) } else { pick(0.05, 0.01) }),
+            learning_rate: *config.learning_rate.get_or_insert(if adam { pick(0.007, 0.001) } else { pick(0.1, 0.01) }),
             optimizer,
             momentum: *config.momentum.get_or_insert(0.9),
             beta2: *config.beta2.get_or_insert(pick(0.99, 0.999)),
-            weight_decay: *config.weight_decay.get_or_insert(pick(if adam { 0.1 } else { 0.005 }, 0.0)),
+            weight_decay: *config.weight_decay.get_or_insert(pick(if adam { 0.1 } else { 0.003 }, 0.0)),
             schedule: *config.schedule.get_or_insert(if tuned { Schedule::Cosine } else { Schedule::Constant }),
             warmup: *config.warmup.get_or_insert(pick(0.05, 0.0)),
-            dropout: *config.dropout.get_or_insert(pick(0.15, 0.0)),
+            dropout: *config.dropout.get_or_insert(pick(0.2, 0.0)),
             dropout_width: *config.dropout_width.get_or_insert(if tuned { 128 } else { 0 }),
             label_smoothing: *config.label_smoothing.get_or_insert(pick(0.1, 0.0)),
             patience: *config.patience.get_or_insert(0),

@@ -99,7 +99,7 @@ fn class_names_stay_text() {
     let sandbox = trained_on(&IRIS.replace("setosa", "=1+1").replace("versicolor", "<b>x").replace("virginica", "-1"));
     let output = sandbox.ok("predict run/models/cca.safetensors t.csv");
     assert_mentions(&output, &["\n'=1+1,", "\n-1,"]);
-    assert!(!output.contains("\n=") && !sandbox.text("run/predictions.csv").contains(",="));
+    assert!(!output.contains("\n=") && !sandbox.text("run/held_out.csv").contains(",="));
     for file in ["run/report.html", "run/figures/confusion.svg"] {
         assert!(!sandbox.text(file).contains("<b>x") && sandbox.text(file).contains("&lt;b&gt;x"), "{file}");
     }
@@ -120,4 +120,21 @@ fn an_explanation_rebuilds_the_predicted_odds_from_the_tables_own_numbers() {
     assert_ne!(sandbox.quick("--target species --set cca.rule=per-class")["verdict"]["baseline"], "cca");
     sandbox.refuses("explain run/models/cca.safetensors t.csv", 1, &["per-class"]);
     sandbox.refuses("export run/models/cca.safetensors -o m.onnx", 1, &["per-class"]);
+}
+
+#[test]
+fn the_training_file_settles_what_a_few_rows_cannot() {
+    let german = iris_with("soil", |row| ["clay", "sand"][row % 2].into()).replace(',', ";").replace('.', ",");
+    let sandbox = trained_on(&german);
+    let predict = |rows: &str| {
+        sandbox.write("new.csv", rows);
+        sandbox.ok(&format!("predict {MODEL} new.csv"))
+    };
+    assert_eq!(predict("clay,\"4,125\",3,1,0\n"), predict("clay,4.125,3,1,0\n"));
+    assert_eq!(predict("peat,5,3,1,2\n").lines().count(), 2);
+    assert_eq!(predict(",,,,0.2\nclay,5,3,1,0\nsand,6,3,4,1\n").lines().count(), 4);
+    sandbox.write("new.csv", "clay\t4.125\t3\t1\t0\n");
+    sandbox.refuses(&format!("predict {MODEL} new.csv"), 1, &["`4.125`", "data.decimal"]);
+    sandbox.write("new.csv", "clay,5,3,1,0\n,,,,\nclay,6,3,1,0\n");
+    assert_mentions(&sandbox.run(&format!("predict {MODEL} new.csv"), 0)[1], &["Skipped 1 line"]);
 }

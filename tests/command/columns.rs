@@ -114,3 +114,19 @@ fn degenerate_tables_are_regularised_and_stay_finite() {
         assert!(!probabilities.is_empty() && probabilities.iter().all(|value| (0.0..=1.0).contains(value)));
     }
 }
+
+#[test]
+fn indexes_strides_and_numeric_dates_are_left_out_but_a_designs_factors_are_kept() {
+    let sandbox = Sandbox::with(iris_with(",__index_level_0__,pid,day,created_at,dose", |row| {
+        let (sampled, day) = (row * 19 + row * row % 17, 20_200_101 + row / 28 * 100 + row % 28);
+        format!("{sampled},{},{},{day},{},{}", sampled + 1, 1000 + 10 * row, 1_700_000_000 + sampled * 977, row % 6)
+    }));
+    let results = sandbox.quick("--target species");
+    assert_eq!(results["features"], json!(["dose", "sepal_length", "sepal_width", "petal_length", "petal_width"]));
+}
+
+#[test]
+fn detection_limits_among_numbers_are_no_category() {
+    let table = iris_with("level", |row| if row % 6 == 0 { "<0.05".into() } else { format!("0.{}", 10 + row % 14) });
+    Sandbox::with(table).refuses("--data t.csv --target species", 1, &["line 2", "`<0.05`"]);
+}

@@ -28,7 +28,7 @@ fn kill(mut child: Child) {
 
 #[track_caller]
 fn assert_same_outputs(sandbox: &Sandbox, [a, b]: [&str; 2]) {
-    for file in ["results.json", "model.safetensors", "history.csv", "predictions.csv", "report.html"] {
+    for file in ["results.json", "model.safetensors", "history.csv", "held_out.csv", "report.html"] {
         assert!(sandbox.bytes(&format!("{a}/{file}")) == sandbox.bytes(&format!("{b}/{file}")), "{file} differs");
     }
 }

@@ -21,7 +21,7 @@ fn other_dialects_read_as_the_clean_file() {
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     gzip.write_all(IRIS.as_bytes()).unwrap();
     let accented = IRIS.replace("sepal_length", "longueur_sépale").replace("petal_width", "pétale_à_côté");
-    let dialects: [(&str, Vec<u8>); 14] = [
+    let dialects: [(&str, Vec<u8>); 15] = [
         ("semicolons and decimal commas", IRIS.replace(',', ";").replace('.', ",").into()),
         ("tabs", IRIS.replace(',', "\t").into()),
         ("runs of spaces", each_line(IRIS, |line| format!("  {} ", line.replace(',', "   "))).into()),
@@ -34,6 +34,7 @@ fn other_dialects_read_as_the_clean_file() {
         ("no final newline", IRIS.trim_end().into()),
         ("UTF-16", format!("\u{feff}{IRIS}").encode_utf16().flat_map(u16::to_le_bytes).collect()),
         ("Windows-1252", encoding_rs::WINDOWS_1252.encode(&accented).0.into()),
+        ("a row of totals", format!("{IRIS}876.5,458.6,563.7,179.9,Total\n").into()),
         ("gzip", gzip.finish().unwrap()),
         ("labels in other spellings", IRIS.replacen("setosa", "Setosa", 3).replacen("setosa", "setosa ", 3).into()),
     ];
@@ -133,4 +134,34 @@ fn labels_are_merged_dropped_and_recoded_openly() {
     let recoded = sandbox.quick("--target 2 --set data.labels={well=['0'],ill=[1,2]}");
     assert_eq!(recoded["data"]["classes"], json!([["ill", 60], ["well", 20]]));
     assert_eq!(sandbox.json("evaluate run/model.safetensors t.csv")["rows"], 80);
+}
+
+#[test]
+fn an_accent_is_one_letter_however_it_is_typed_and_a_stray_mark_is_named() {
+    let sandbox = Sandbox::with(iris_with("cafe\u{301},soil", |row| {
+        ["th\u{e9},clay", "the\u{301},sand", "eau,clay.", "eau,sand"][row % 4].into()
+    }));
+    let data = &sandbox
+        .quick("--target species --set data.features=['caf\u{e9}','soil'] --set evaluation.metric=Log_Loss")["data"];
+    assert_mentions(data, &["2 levels", "only the last mark", "`clay.`"]);
+}
+
+#[test]
+fn what_pandas_and_numpy_write_reads_as_the_clean_file() {
+    let (clean, rows) = (scores(IRIS, "species"), IRIS.split_once('\n').unwrap().1);
+    let indexed = table(",0,1,2,3,4", 150, |row| format!("{row},{}", rows.lines().nth(row).unwrap()));
+    assert_eq!(scores(indexed, "4"), clean);
+    assert_eq!(scores(format!("# {}", IRIS.replace(',', " ")), "species"), clean);
+    assert_eq!(scores(include_bytes!("../fixtures/pandas.parquet"), "species"), clean);
+    let labels = table("x,y", 40, |row| format!("{}.5,{}.000000000000000000e+00", row * 7 % 11, row % 2));
+    assert_eq!(Sandbox::with(labels).quick("--target y")["classes"], json!(["0", "1"]));
+}
+
+#[test]
+fn labels_that_look_like_other_things_can_be_kept() {
+    let sandbox = Sandbox::with(IRIS.replace("setosa", "3.1").replace("versicolor", "3.10").replace("virginica", "NA"));
+    let apart = "--target species --set data.match_case=true";
+    assert_mentions(&sandbox.quick(apart)["data"]["notes"], &["If `NA` is a class"]);
+    assert_eq!(sandbox.quick(&format!("{apart} --set data.missing=[]"))["classes"], json!(["3.1", "3.10", "NA"]));
+    assert_eq!(sandbox.json("evaluate run/model.safetensors t.csv")["rows"], 150);
 }

@@ -95,7 +95,7 @@ fn weighted_and_smoothed_training_still_gives_honest_probabilities() {
 
 /// Each held-out row's line in the table, with its fold in the first repeat.
 fn folds(sandbox: &Sandbox) -> HashMap<usize, usize> {
-    let text = sandbox.text("run/predictions.csv");
+    let text = sandbox.text("run/held_out.csv");
     let rows = text.lines().skip(1).map(|line| line.split(',').collect::<Vec<_>>()).filter(|row| row[1] == "1");
     rows.map(|row| (row[4].parse().unwrap(), row[3].parse().unwrap())).collect()
 }
@@ -130,14 +130,43 @@ fn folds_can_be_given_and_a_holdout_is_stratified() {
 
 #[test]
 fn nothing_is_fitted_on_a_test_file() {
-    let sandbox = Sandbox::with(IRIS);
-    let network = |test: String| {
+    let sandbox = generated(5, 150, linear);
+    let models = |test: String| {
         sandbox.write("test.csv", test);
-        let results = sandbox.quick("--target species --set evaluation.test=test.csv --set training.patience=2");
-        assert_eq!(results["data"]["test_rows"], 150);
+        let results = sandbox.quick("--target y --set evaluation.test=test.csv --set training.patience=2");
+        assert_eq!(results["data"]["test_rows"], 80);
         ["4", "cca", "logistic"].map(|name| sandbox.bytes(&format!("run/models/{name}.safetensors")))
     };
-    assert!(network(IRIS.replace("5.", "900.")) == network(IRIS.replace("1.4", "").replace("setosa", "virginica")));
+    let wild = table("a,b,c,d,y", 80, |row| format!("{row}000.1,,3,-900,{}", row % 2));
+    assert!(models(generated(6, 80, linear).text("t.csv")) == models(wild));
+}
+
+#[test]
+fn test_rows_and_groups_that_training_saw_are_left_out() {
+    let mut random = Random::new(7);
+    let all = table("site,x,y", 300, |row| format!("s{},{:.5},{}", row / 20, random.normal(), row % 2));
+    let part = |rows: std::ops::Range<usize>| {
+        table("site,x,y", rows.len(), |row| all.lines().nth(1 + rows.start + row).unwrap().into())
+    };
+    let sandbox = Sandbox::with(part(0..210));
+    let test_rows = |rows, more: &str| {
+        sandbox.write("test.csv", part(rows));
+        sandbox.quick(&format!("--target y --set evaluation.test=test.csv {more}"))["data"]["test_rows"].clone()
+    };
+    assert_eq!(test_rows(200..300, ""), 90);
+    assert_eq!(test_rows(210..300, "--set evaluation.groups=site"), 80);
+    sandbox.refuses(
+        &format!("{QUICK} --target y --set evaluation.test=t.csv"),
+        2,
+        &["evaluation.test", "all of its rows"],
+    );
+}
+
+#[test]
+fn a_few_held_out_rows_give_wide_but_possible_intervals() {
+    let results = Sandbox::with(IRIS).quick("--target species --set evaluation.test_fraction=0.02");
+    assert!(numbers(&results["verdict"]["gains"][0]["interval"]).iter().all(|end| end.abs() <= 1.0));
+    assert!(numbers(&results["recommendation"]["interval"])[0] < 0.5);
 }
 
 #[test]

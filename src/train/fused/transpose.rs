@@ -37,7 +37,7 @@ pub(super) fn transpose<S: Simd>(simd: S, [rows, columns]: [usize; 2], from: (&[
 fn exchange<S: Simd, const APART: usize>(simd: S, square: &mut [S::f32s; MOST_LANES]) {
     macro_rules! each {
         ($($index:literal)*) => {$(
-            if $index & APART == 0 && $index + APART < S::F32_LANES {
+            if usize::is_multiple_of($index / APART, 2) && $index + APART < S::F32_LANES {
                 let partner = ($index + APART) % MOST_LANES;
                 [square[$index], square[partner]] = shuffle::<S, APART>(simd, [square[$index], square[partner]]);
             }
