@@ -86,7 +86,12 @@ def compare_in(folder: Path, trainer: Trainer, rounds: int) -> None:
         predict_in_python,
     )
     side_by_side(
-        "CCA 1,000,000 x 50, from Parquet; LDA on arrays in memory",
+        "CCA 1,000,000 x 50, from Parquet; pandas and LDA",
+        lambda: trainer.run("cca", parquet, "--target", "y"),
+        lambda: LinearDiscriminantAnalysis().fit((table := pd.read_parquet(parquet)).drop(columns="y"), table.y),
+    )
+    side_by_side(
+        "the same; LDA alone, on arrays in memory",
         lambda: trainer.run("cca", parquet, "--target", "y"),
         lambda: LinearDiscriminantAnalysis().fit(x, y),
     )

@@ -125,7 +125,7 @@ impl CcaAnalysis {
         named.iter().try_for_each(|(names, _)| super::check_size(rows.len(), names.len(), "choose fewer columns"))?;
 
         let device = &backend.host().device;
-        let scalings = [0, 1].map(|side| Scaling::standardise(&named[side].1, &rows));
+        let scalings = [0, 1].map(|side| Scaling::standardise_for_analysis(&named[side].1, &rows));
         let blocks = [0, 1].map(|side| Block { inputs: &named[side].1, scaling: &scalings[side] });
         let moments = Moments::new(blocks, &rows, device);
         let moments = moments.ok_or_else(|| {

@@ -6,6 +6,7 @@ mod discriminant;
 mod significance;
 
 use burn::tensor::{Device, Tensor};
+use rayon::prelude::*;
 
 pub use self::analysis::{BlockAnalysis, CcaAnalysis, CcaRequest};
 use self::decomposition::svd;
@@ -18,8 +19,8 @@ use crate::{Error, Result, limits};
 /// Directions with less than this share of the largest variance are taken as exact collinearity.
 const RANK_TOLERANCE: f64 = 1e-11;
 
-/// Rows are turned into tensors about this many cells at a time, so that no second copy of the table is made.
-const CHUNK_CELLS: usize = 1 << 20;
+/// Rows are turned into tensors about this many cells at a time, which stay in cache.
+const CHUNK_CELLS: usize = 1 << 15;
 
 /// A set of columns, standardised over the rows in use.
 #[derive(Clone, Copy)]
@@ -38,8 +39,8 @@ impl Block<'_> {
     pub fn project(self, rows: &[u32], directions: &[f64], device: &Device) -> Vec<f64> {
         let width = self.inputs.width();
         let directions = tensor(directions.to_vec(), directions.len() / width, device);
-        let chunks = rows.chunks((CHUNK_CELLS / width).max(1));
-        chunks.flat_map(|rows| to_values(self.tensor(rows, device).matmul(directions.clone()))).collect()
+        let chunks = rows.par_chunks((CHUNK_CELLS / width).max(256));
+        chunks.flat_map_iter(|rows| to_values(self.tensor(rows, device).matmul(directions.clone()))).collect()
     }
 }
 
@@ -118,16 +119,23 @@ impl Moments {
     /// `None` if either block is constant over `rows`.
     pub fn new(blocks: [Block; 2], rows: &[u32], device: &Device) -> Option<Self> {
         let widths = blocks.map(|block| block.inputs.width());
-        let mut sums: [Option<Tensor<2>>; 3] = [None, None, None];
-        for chunk in rows.chunks((CHUNK_CELLS / (widths[0] + widths[1])).max(256)) {
+        let width = widths[0] + widths[1];
+        let products = |chunk: &[u32]| {
             let values = blocks.map(|block| block.tensor(chunk, device));
-            for (sum, (left, right)) in sums.iter_mut().zip([(0, 0), (1, 1), (0, 1)]) {
-                if left != right || widths[left] <= rows.len() {
-                    let product = values[left].clone().transpose().matmul(values[right].clone());
-                    *sum = Some(sum.take().map_or(product.clone(), |sum| sum + product));
-                }
-            }
-        }
+            [(0, 0), (1, 1), (0, 1)].map(|(left, right)| {
+                let is_needed = left != right || widths[left] <= rows.len();
+                is_needed.then(|| values[left].clone().transpose().matmul(values[right].clone()))
+            })
+        };
+        let add = |sums: [Option<Tensor<2>>; 3], mut more: [Option<Tensor<2>>; 3]| {
+            let mut more = more.iter_mut();
+            sums.map(|sum| sum.zip(more.next()?.take()).map(|(sum, more)| sum + more))
+        };
+        // Chunks are multiplied side by side, as many as their products leave room for, and summed in order.
+        let (chunk_rows, at_once) = ((CHUNK_CELLS / width).max(256), (64 * CHUNK_CELLS / (width * width)).clamp(1, 64));
+        let batches = rows.chunks(chunk_rows * at_once);
+        let sums =
+            batches.flat_map(|batch| batch.par_chunks(chunk_rows).map(products).collect::<Vec<_>>()).reduce(add)?;
         let [x, y, cross] = sums.map(|sum| sum.map(|sum| sum / rows.len() as f64));
         let axes = |covariance: Option<Tensor<2>>, block: Block| match covariance {
             Some(covariance) => Axes::of_covariance(covariance),

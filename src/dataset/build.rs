@@ -1,5 +1,7 @@
 //! Reading a table into a dataset, as the config asks.
 
+use rayon::prelude::*;
+
 use super::account::{self, Account, ColumnAccount, Role};
 use super::labels::Labels;
 use super::levels::Levels;
@@ -176,7 +178,7 @@ impl Dataset {
             classes.iter().cloned().zip(count_codes(self.labels.iter().copied(), classes.len())).collect();
         let mut hashes = self.inputs.row_hashes();
         self.rows_hash = fingerprint(&hashes);
-        hashes.sort_unstable();
+        hashes.par_sort_unstable();
         hashes.dedup();
         let repeated = if self.groups.is_some() { 0 } else { self.own_rows - hashes.len() };
         account.notes.extend(account::cautions(features, &self.inputs, &account.classes, repeated));

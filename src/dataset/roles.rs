@@ -105,7 +105,7 @@ impl Typed {
     }
 
     pub fn encode(self, name: &str, options: &DataConfig) -> (Feature, Encoded) {
-        let has_missing = |values: &[f64]| values.iter().any(|value| value.is_nan());
+        let has_missing = |values: &[f64]| values.iter().filter(|value| value.is_nan()).count() > 0;
         let (kind, column) = match self {
             Self::Numbers(values) => {
                 let indicator = has_missing(&values);

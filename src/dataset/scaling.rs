@@ -22,6 +22,15 @@ impl FromIterator<[f64; 3]> for Scaling {
 impl Scaling {
     /// Fills with the median, then gives every input mean 0 and variance 1 over `rows`.
     pub fn standardise(inputs: &Inputs, rows: &[u32]) -> Self {
+        Self::fit(inputs, rows, true)
+    }
+
+    /// The same for use on these rows alone, so that a column with nothing to fill need not have its median found.
+    pub fn standardise_for_analysis(inputs: &Inputs, rows: &[u32]) -> Self {
+        Self::fit(inputs, rows, false)
+    }
+
+    fn fit(inputs: &Inputs, rows: &[u32], fills_later_rows: bool) -> Self {
         let indicator = |ones: usize| {
             let share = ones as f64 / rows.len() as f64;
             [0.0, share, if ones == 0 || ones == rows.len() { 0.0 } else { (share * (1.0 - share)).sqrt().recip() }]
@@ -31,7 +40,7 @@ impl Scaling {
                 let mut present = Vec::with_capacity(rows.len());
                 present.extend(rows.iter().map(|&row| values[row as usize]).filter(|value| !value.is_nan()));
                 let missing = rows.len() - present.len();
-                std::iter::once(standardise_numbers(present, missing))
+                std::iter::once(standardise_numbers(present, missing, fills_later_rows || missing > 0))
                     .chain(marked.then(|| indicator(missing)))
                     .collect()
             }
@@ -54,22 +63,27 @@ impl Scaling {
 }
 
 /// Fill, shift and scale for a column with these values and this many missing cells.
-fn standardise_numbers(mut present: Vec<f64>, missing: usize) -> [f64; 3] {
+fn standardise_numbers(mut present: Vec<f64>, missing: usize, needs_median: bool) -> [f64; 3] {
     let count = present.len();
     if count == 0 {
         return [0.0; 3];
     }
-    let (below, &mut upper, _) = present.select_nth_unstable_by(count / 2, f64::total_cmp);
-    let median = if count % 2 == 1 { upper } else { below.iter().copied().fold(f64::MIN, f64::max).midpoint(upper) };
+    // The median of the first rows is central enough to measure deviations from.
+    let ranked = if needs_median { count } else { count.min(count / 16 + 1000) };
+    let (below, &mut upper, _) = present[..ranked].select_nth_unstable_by(ranked / 2, f64::total_cmp);
+    let median = if ranked % 2 == 1 { upper } else { below.iter().copied().fold(f64::MIN, f64::max).midpoint(upper) };
     // Deviations are taken from the median and in units of the largest, so that no size of number overflows.
-    let unit = present.iter().map(|value| (value - median).abs()).fold(0.0, f64::max);
+    let unit = present
+        .iter()
+        .map(|value| (value - median).abs())
+        .fold(0.0, |most, next| if next > most { next } else { most });
     if unit <= 4.0 * f64::EPSILON * median.abs() || !unit.recip().is_normal() {
         return [median, median, 0.0];
     }
     let (rows, per_unit) = ((count + missing) as f64, unit.recip());
     let deviations = present.iter().map(|value| (value - median) * per_unit);
     let (sum, squares) = deviations.fold((0.0, 0.0), |(sum, squares), value| (sum + value, squares + value * value));
-    // The mean is within one deviation of the median, so this difference loses at most one bit.
+    // The mean is within a few deviations of that median, so this difference loses only a few bits.
     let variance = squares / rows - (sum / rows).powi(2);
     [median, median + unit * sum / rows, per_unit / variance.sqrt()]
 }

@@ -12,8 +12,9 @@ use crate::error::contain_panic;
 use crate::wording::{listed, quoted};
 use crate::{Error, Result};
 
-/// Cells in one slice of a file. A slice may decode its row group from the start, so slices are large.
-const SLICE_CELLS: usize = 12 << 20;
+/// Whole row groups are read together up to the first number of cells. One is cut only past the second, since each
+/// piece decodes it from its start.
+const SLICE_CELLS: (usize, usize) = (4 << 20, 64 << 20);
 /// Rows handed on at a time, few enough that the work on them stays in cache.
 const CHUNK_ROWS: usize = 8192;
 
@@ -24,7 +25,8 @@ pub(super) enum FrameSource {
         names: Vec<String>,
         /// Columns of a type that only their writer knows, such as pandas' periods. They read as empty.
         foreign: Vec<usize>,
-        rows: usize,
+        /// The rows in each row group.
+        groups: Vec<usize>,
     },
 }
 
@@ -44,12 +46,8 @@ impl FrameSource {
                 .iter_values()
                 .enumerate()
                 .filter(|(_, field)| matches!(field.dtype, ArrowDataType::Extension(_)));
-            Ok(Self::Parquet {
-                path: path.into(),
-                names,
-                foreign: foreign.map(|(index, _)| index).collect(),
-                rows: reader.num_rows()?,
-            })
+            let groups = reader.get_metadata()?.row_groups.iter().map(|group| group.num_rows()).collect();
+            Ok(Self::Parquet { path: path.into(), names, foreign: foreign.map(|(index, _)| index).collect(), groups })
         })
     }
 
@@ -78,15 +76,20 @@ impl FrameSource {
         wants: &[Want],
         each: &mut dyn FnMut(Vec<Table>) -> Result<()>,
     ) -> Result<()> {
-        let (rows, foreign) = match self {
-            Self::Memory(frame) => (frame.height(), &[][..]),
-            Self::Parquet { rows, foreign, .. } => (*rows, &foreign[..]),
+        let (groups, foreign) = match self {
+            Self::Memory(frame) => (&[frame.height()][..], &[][..]),
+            Self::Parquet { groups, foreign, .. } => (&groups[..], &foreign[..]),
         };
         let read: Vec<usize> =
             (0..wants.len()).filter(|index| wants[*index] != Want::Skip && !foreign.contains(index)).collect();
-        let slice_rows = (SLICE_CELLS / wants.len().max(1)).max(1);
-        for start in (0..rows).step_by(slice_rows) {
-            let length = slice_rows.min(rows - start);
+        let (mut groups, width) = (groups.iter().copied().filter(|&rows| rows > 0).peekable(), read.len().max(1));
+        let (mut end, mut pending) = (0, 0_usize);
+        while pending > 0 || groups.peek().is_some() {
+            while let Some(rows) = groups.next_if(|_| pending < SLICE_CELLS.0.div_ceil(width)) {
+                pending = pending.saturating_add(rows);
+            }
+            let (start, length) = (end, pending.min(SLICE_CELLS.1.div_ceil(width)));
+            (end, pending) = (start + length, pending - length);
             let slice: Vec<Column> = match self {
                 Self::Memory(frame) => {
                     read.iter().map(|&index| frame.columns()[index].slice(start as i64, length)).collect()
@@ -148,8 +151,8 @@ fn to_cells(series: &Series, want: Want, notation: &Notation) -> PolarsResult<Ce
             _ => widen(series.cast(&DataType::Float64)?.f64()?, |value| value),
         };
         // An infinity goes on as text, to be reported with its row like any other cell that is no number.
-        if !numbers.iter().any(|value| value.is_infinite()) {
-            numbers.iter_mut().for_each(|value| *value = notation.unless_sentinel(*value));
+        if numbers.iter().filter(|value| value.is_infinite()).count() == 0 {
+            notation.mark_missing(&mut numbers);
             return Ok(Cells::Numbers(numbers));
         }
     }

@@ -14,8 +14,9 @@ use std::io::{BufReader, Read};
 use std::path::Path;
 
 use polars::prelude::DataFrame;
+use rayon::prelude::*;
 use unicode_normalization::UnicodeNormalization;
-use xxhash_rust::xxh3::Xxh3;
+use xxhash_rust::xxh3::xxh3_128;
 
 pub(crate) use self::cells::{Cells, Text};
 pub(crate) use self::notation::Notation;
@@ -285,8 +286,6 @@ impl Table {
 
     /// A fingerprint of the cells.
     pub fn hash(&self) -> u128 {
-        let mut hasher = Xxh3::new();
-        self.columns.iter().for_each(|column| hasher.update(&column.hash().to_le_bytes()));
-        hasher.digest128()
+        xxh3_128(self.columns.par_iter().map(|column| column.hash().to_le_bytes()).collect::<Vec<_>>().as_flattened())
     }
 }

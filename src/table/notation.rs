@@ -38,8 +38,17 @@ impl Notation {
 
     /// NaN for a number that stands for "missing", with one bit pattern so that hashes agree.
     #[inline]
-    pub fn unless_sentinel(&self, value: f64) -> f64 {
-        if value.is_nan() || self.sentinels.contains(&value) { f64::NAN } else { value + 0.0 }
+    fn unless_sentinel(&self, value: f64) -> f64 {
+        if self.sentinels.contains(&value) { f64::NAN } else { value + 0.0 }
+    }
+
+    /// The same for a column that was stored as numbers.
+    pub fn mark_missing(&self, values: &mut [f64]) {
+        for sentinel in [f64::NAN].iter().chain(&self.sentinels) {
+            values
+                .iter_mut()
+                .for_each(|value| *value = if value.is_nan() || value == sentinel { f64::NAN } else { *value + 0.0 });
+        }
     }
 
     /// A cell's value, NaN if it is missing, or `None` if it is not a finite number.
