@@ -123,7 +123,7 @@ def jax_program(w: Workload, over_models: Callable[..., Any]) -> Timed:
 
     def shuffles() -> Any:
         # NumPy shuffles several times faster than XLA's sort-based permutation.
-        rows = np.arange(w.rows if w.batch < w.rows else 1, dtype="int32")
+        rows: Any = np.arange(w.rows if w.batch < w.rows else 1, dtype="int32")
         return np.random.default_rng(0).permuted(np.tile(rows, (w.models, w.epochs, 1)), axis=2)
 
     keys, example = jax.random.split(jax.random.key(0), w.models), shuffles()

@@ -1,9 +1,11 @@
-//! Files that appear whole or not at all.
+//! Files that appear whole or not at all, and the encoding of those that are read.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::Encoding;
 use tempfile::NamedTempFile;
 
 use crate::{Error, Result};
@@ -71,4 +73,11 @@ pub(crate) fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
 
 pub(crate) fn create_folder(path: &Path) -> Result<()> {
     fs::create_dir_all(path).map_err(Error::writing(path))
+}
+
+/// The likeliest encoding of text that starts with these bytes. A byte-order mark overrides it when decoding.
+pub(crate) fn encoding_of(start: &[u8]) -> &'static Encoding {
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(start, false);
+    detector.guess(None, Utf8Detection::Allow)
 }

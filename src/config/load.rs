@@ -29,7 +29,7 @@ impl Config {
         if bytes.len() as u64 == limits::CONFIG_BYTES {
             return Err(Error::Syntax { origin, problem: "too large for a config; give a table with --data".into() });
         }
-        let mut config = parse(&crate::table::encoding_of(&bytes).decode(&bytes).0, &origin)?;
+        let mut config = parse(&crate::files::encoding_of(&bytes).decode(&bytes).0, &origin)?;
         for file in config.paths_mut().into_iter().flatten() {
             *file = path.parent().unwrap_or(Path::new("")).join(&file);
         }

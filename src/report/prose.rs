@@ -112,10 +112,12 @@ pub(super) fn conclusions(results: &Results) -> Vec<String> {
     };
     let (score, interval) = (metric.show(chosen.score), chosen.interval.map(|end| metric.show(end)).join(" to "));
     lines.push(format!("Use {name}, {why}. Corrected for having been picked, its {metric} is {score} (95% interval {interval}){accuracy}."));
-let is_network = results.networks().any(|one| one.name == *name);
-if let Some(verdict) = results.verdict.as_ref().filter(|verdict| is_network && verdict.answer == Answer::LinearIsEnough) {
-lines.push(format!("If a linear model suits you better, {} gives up less than the margin.", verdict.baseline));
-}
+    let is_network = results.networks().any(|one| one.name == *name);
+    if let Some(verdict) =
+        results.verdict.as_ref().filter(|verdict| is_network && verdict.answer == Answer::LinearIsEnough)
+    {
+        lines.push(format!("If a linear model suits you better, {} gives up less than the margin.", verdict.baseline));
+    }
     lines
 }
 

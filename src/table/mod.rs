@@ -20,7 +20,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 pub(crate) use self::cells::{Cells, Text};
 pub(crate) use self::notation::Notation;
-pub(crate) use self::text::encoding_of;
+
 pub(crate) use self::write::{OutputColumn, TableWriter, csv_bytes, to_frame};
 use self::{frame::FrameSource, text::TextSource};
 use crate::config::{ColumnRef, DataConfig};

@@ -8,7 +8,6 @@ use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use rayon::prelude::*;
@@ -17,6 +16,7 @@ use super::cells::TextBuilder;
 use super::dialect::{Dialect, line_of};
 use super::{Cells, Heading, Hints, Notation, Table, Want, header};
 use crate::config::DataConfig;
+use crate::files::encoding_of;
 use crate::wording::counted;
 use crate::{Error, Result, limits};
 
@@ -41,13 +41,6 @@ pub(super) struct TextSource {
 struct Block {
     bytes: Vec<u8>,
     lines_before: u32,
-}
-
-/// The likeliest encoding of text that starts with these bytes. A byte-order mark overrides it when decoding.
-pub(crate) fn encoding_of(start: &[u8]) -> &'static Encoding {
-    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    detector.feed(start, false);
-    detector.guess(None, Utf8Detection::Allow)
 }
 
 impl Origin {
