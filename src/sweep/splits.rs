@@ -111,13 +111,13 @@ pub(super) fn make(config: &Config, dataset: &Dataset, (folds, repeats): (usize,
             let repeat = |repeat| {
                 let key = key.child(repeat);
                 let parts = given_folds(dataset).unwrap_or_else(|| deal(dataset, &own, &vec![1.0; folds], key));
-                (0..folds).map(move |fold| Split {
+                (0..folds).into_par_iter().map(move |fold| Split {
                     train: all_but(&parts, fold),
                     test: parts[fold].clone(),
                     key: key.child(fold),
                 })
             };
-            (0..repeats).into_par_iter().flat_map_iter(repeat).collect()
+            (0..repeats).into_par_iter().flat_map(repeat).collect()
         }
     };
     splits.push(on_all_rows(Vec::new()));

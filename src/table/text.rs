@@ -170,7 +170,7 @@ impl TextSource {
         let mut numbers: Vec<Vec<f64>> = wants.iter().map(room).collect();
         let mut texts: Vec<TextBuilder> = wants.iter().map(|_| TextBuilder::default()).collect();
         let mut lines = Vec::with_capacity(most_rows);
-        let has_quotes = block.bytes.contains(&b'"');
+        let has_quotes = memchr::memchr(b'"', &block.bytes).is_some();
         let (mut found_text, mut empty_rows) = (false, 0);
 
         let (mut reader, mut record) = (self.dialect.reader(&block.bytes), csv::ByteRecord::new());
