@@ -128,6 +128,7 @@ pub(super) trait Step: Sync {
 /// The implementations that a backend offers, over one shared matrix.
 pub(crate) struct Steps<'a> {
     pub(super) backend: &'a Backend,
+    #[cfg_attr(not(feature = "flex"), expect(dead_code, reason = "ndarray has only the Burn step"))]
     choice: StepChoice,
     matrix: &'a Matrix,
     /// Made when first needed, since it uploads the matrix.
