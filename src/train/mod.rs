@@ -126,10 +126,12 @@ impl<'a> Training<'a> {
         let most_rows = self.runs.iter().map(|run| run.set.rows.len()).max().unwrap_or(1);
         let work = self.runs.len() * most_rows * (self.stack.shape.parameters() + 200);
         let listed = self.runs.len() * if self.recipe.batch_rows(most_rows) < most_rows { most_rows } else { 8 };
+        // The shuffled rows of all these epochs are held at once.
+        let most_listed = self.runs.len().min(64) << 18;
         let epochs = if self.recipe.patience > 0 {
             1
         } else {
-            (self.step.work_per_call() / work).min((1 << 24) / listed).max(1)
+            (self.step.work_per_call() / work).min(most_listed / listed).max(1)
         };
         self.advance_by(epochs.min(self.recipe.epochs - self.epoch))
     }
