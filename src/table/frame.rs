@@ -151,6 +151,7 @@ fn to_cells(series: &Series, want: Want, notation: &Notation) -> PolarsResult<Ce
             _ => widen(series.cast(&DataType::Float64)?.f64()?, |value| value),
         };
         // An infinity goes on as text, to be reported with its row like any other cell that is no number.
+        // Counting, unlike `any`, has no early exit to keep it from being vectorised.
         if numbers.iter().filter(|value| value.is_infinite()).count() == 0 {
             notation.mark_missing(&mut numbers);
             return Ok(Cells::Numbers(numbers));

@@ -261,7 +261,7 @@ fn plan_leg(recipe: &Recipe, run: &Run, epochs: std::ops::Range<usize>) -> Leg {
         }
         let start = leg.rows.len() - own.len();
         if per_epoch > 1 {
-            // Twice as fast as `rand`'s own shuffle, which shows on a small network.
+            // `rand`'s own shuffle divides for each row, and a small network's step is short enough to feel it.
             let (rows, mut random) = (&mut leg.rows[start..], order_key.child(epoch).stream());
             (1..rows.len()).for_each(|last| rows.swap(last, random.random_range(0..=last as u32) as usize));
         }
