@@ -30,7 +30,8 @@ fn time<T>(name: &str, work: impl Fn() -> trainer::Result<T>) -> trainer::Result
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let (large, mut config) = (frame(1_000_000)?, Config::for_target("y"));
+    let large = frame(1_000_000)?;
+    let mut config = Config::for_target("y");
     config.model.hidden = Some(vec![vec![64, 64]]);
     config.evaluation.repeats = Some(1);
     let small = large.head(Some(1000));

@@ -181,7 +181,8 @@ impl<'a> Experiment<'a> {
     }
 
     fn set_up(&mut self, is_shard: bool) -> Result<Setup> {
-        let (started, mut config) = (Instant::now(), self.config.clone());
+        let started = Instant::now();
+let mut config = self.config.clone();
         config.check()?;
         self.folder.as_deref().map(RunFolder::check).transpose()?;
         let backend = Backend::new(self.backend)?;
@@ -238,7 +239,8 @@ impl Setup {
 
 impl std::fmt::Display for RunInfo {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let (trained, threads) = (counted(self.runs_trained, "run"), counted(self.threads, "thread"));
+        let trained = counted(self.runs_trained, "run");
+let threads = counted(self.threads, "thread");
         let reused = if self.runs_reused > 0 { format!(" and reused {}", self.runs_reused) } else { String::new() };
         write!(
             out,

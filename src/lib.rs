@@ -9,7 +9,8 @@
 //!
 //! // Two dials, and an alarm that rings when they disagree in sign. No straight line separates that.
 //! let dial = |speed: f64| (0..300).map(|row| (speed * f64::from(row)).sin()).collect::<Vec<_>>();
-//! let (left, right) = (dial(1.0), dial(2.3));
+//! let left = dial(1.0);
+let right = dial(2.3);
 //! let alarm: Vec<bool> = left.iter().zip(&right).map(|(left, right)| left * right < 0.0).collect();
 //! let frame = df!("left" => left, "right" => right, "alarm" => alarm)?;
 //!

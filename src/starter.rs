@@ -40,7 +40,9 @@ pub fn starter_config(config: &Config) -> Result<String> {
     let as_table = |config: &Config| {
         config.to_toml()?.parse::<toml::Table>().map_err(|error| Error::setting("config", error.to_string()))
     };
-    let (given, filled, blank) = (as_table(config)?, as_table(&plan.config)?, as_table(&Config::default())?);
+    let given = as_table(config)?;
+let filled = as_table(&plan.config)?;
+let blank = as_table(&Config::default())?;
     let find =
         |table: &toml::Table, section: &str, key: &str| table.get(section).and_then(|keys| keys.get(key)).cloned();
     let comment = |line: &str| format!("# {}\n", shortened(line, 400));

@@ -39,8 +39,11 @@ pub struct Evaluation {
 impl Predictor<'_> {
     /// Scores the model on the rows that have a label. A label that the model does not know is an error.
     pub fn evaluate<'r>(&self, rows: impl Into<Rows<'r>>) -> Result<Evaluation> {
-        let (model, (source, binding)) = (self.model, self.open(rows.into(), true)?);
-        let (heading, classes, mut known) = (&source.heading, model.classes().to_vec(), model.schema.labels.clone());
+        let model = self.model;
+let (source, binding) = self.open(rows.into(), true)?;
+        let heading = &source.heading;
+let classes = model.classes().to_vec();
+let mut known = model.schema.labels.clone();
         known.recode(&self.reading.labels, &heading.notation)?;
         let target = binding.target.expect("the binding was asked for the target");
         let work = |chunk: &Table, inputs: &Inputs, prepared: &Prepared, _: &Backend| {
@@ -54,7 +57,9 @@ impl Predictor<'_> {
                 rows.iter().map(|&row| hashes[row as usize]).collect::<Vec<_>>(),
             ))
         };
-        let (mut probabilities, mut labels, mut hashes) = (Vec::new(), Vec::new(), Vec::new());
+        let mut probabilities = Vec::new();
+let mut labels = Vec::new();
+let mut hashes = Vec::new();
         let written = self.stream((&source, &binding), &work, &mut |chunks| {
             for chunk in chunks {
                 probabilities.extend(chunk.0);
@@ -67,8 +72,9 @@ impl Predictor<'_> {
         let truth = HeldOut { labels, groups: None, classes: classes.len(), decision: model.decision };
         let scores =
             truth.with(&probabilities).scores().ok_or_else(|| Error::table(&heading.title, "has no labelled rows"))?;
-        let (rows, is_training_table, mut notes) =
-            (truth.labels.len(), fingerprint(&hashes) == model.provenance.rows_hash, written.notes);
+        let rows = truth.labels.len();
+let is_training_table = fingerprint(&hashes) == model.provenance.rows_hash;
+let mut notes = written.notes;
         notes.extend(
             (written.rows > rows)
                 .then(|| format!("{} left out for having no label.", counted(written.rows - rows, "row"))),

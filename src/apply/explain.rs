@@ -34,24 +34,24 @@ impl<'a> Predictor<'a> {
 
     fn explanation(&self, [class, against]: [Option<&str>; 2]) -> Result<Job<'a>> {
         let model = self.model;
-        let (network, scaling, classes) =
-            (model.piecewise_linear("explained")?, &model.classifier.scaling, model.classes());
+        let network = model.piecewise_linear("explained")?;
+let scaling = &model.classifier.scaling;
+let classes = model.classes();
         let find = |key: &str, name: &str| {
             model.schema.labels.find(name).ok_or_else(|| {
                 Error::setting(key, format!("there is no class {}; the classes are {}", quoted(name), listed(classes)))
             })
         };
-        let (class, against) = (
-            class.map(|name| find("--class", name)).transpose()?,
-            against.map(|name| find("--against", name)).transpose()?,
-        );
+        let class = class.map(|name| find("--class", name)).transpose()?;
+let against = against.map(|name| find("--against", name)).transpose()?;
         if class.is_some() && class == against {
             return Err(Error::setting("--against", "must differ from --class"));
         }
         let class = class.or(model.decision.positive().filter(|_| against.is_none()));
 
         let compute = move |inputs: &Inputs, prepared: &Prepared, backend: &Backend| {
-            let (rows, host) = (inputs.all_rows(), backend.host());
+            let rows = inputs.all_rows();
+let host = backend.host();
             let logits = prepared.logits(inputs, &rows)?;
             let pair = |logits: &[f32]| {
                 let best_but = |barred: Option<usize>| {
@@ -74,8 +74,10 @@ impl<'a> Predictor<'a> {
                 .collect();
             let [explained, rivals] = [0, 1].map(|side| pairs.iter().map(|pair| pair[side] as u32).collect());
 
-            let (models, width) = (LocalModels::new(network, scaling, &host.device), inputs.width());
-            let (mut figures, at_once) = (vec![Vec::with_capacity(rows.len()); 2 + width], prepared.rows_at_once());
+            let models = LocalModels::new(network, scaling, &host.device);
+let width = inputs.width();
+            let mut figures = vec![Vec::with_capacity(rows.len()); 2 + width];
+let at_once = prepared.rows_at_once();
             for (rows, pairs) in rows.chunks(at_once).zip(pairs.chunks(at_once)) {
                 let local = models.at(inputs.scaled(rows, scaling), pairs);
                 figures[0].extend(local.log_odds);

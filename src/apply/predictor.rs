@@ -116,7 +116,8 @@ impl<'a> Predictor<'a> {
     }
 
     fn prediction(&self) -> Job<'a> {
-        let (classes, decision) = (self.model.classes(), self.model.decision);
+        let classes = self.model.classes();
+let decision = self.model.decision;
         let compute = move |inputs: &Inputs, prepared: &Prepared, _: &Backend| {
             Ok(prediction_columns(
                 &softmax(prepared.logits(inputs, &inputs.all_rows())?, classes.len()),
@@ -152,7 +153,9 @@ impl<'a> Predictor<'a> {
     ) -> Result<Written> {
         let backend = Backend::new(self.backend)?;
         let prepared = self.model.classifier.on(&backend)?;
-        let (mut rows, mut empty_rows, mut surprises) = (0, 0, Surprises::default());
+        let mut rows = 0;
+let mut empty_rows = 0;
+let mut surprises = Surprises::default();
         source.for_each_chunk(&binding.wants, &mut |chunks| {
             let outcomes = chunks.par_iter().filter(|chunk| chunk.rows() > 0).map(|chunk| {
                 let (inputs, surprises) = self.model.schema.encode(chunk, binding, &source.heading)?;

@@ -90,7 +90,8 @@ pub(super) fn open(index: Option<usize>) -> Result<Backend> {
         contain_panic(|| Device::wgpu_options().device_kind(kind).init_with_setup().map_err(|error| error.to_string()));
     let (device, setup) =
         started.flatten().map_err(|cause| Error::Device(format!("cannot open {}: {cause}", adapter.name)))?;
-    let (adapter, limits) = (setup.adapter.get_info(), setup.device.limits());
+    let adapter = setup.adapter.get_info();
+let limits = setup.device.limits();
     let gpu = GpuLimits {
         workgroup_bytes: limits.max_compute_workgroup_storage_size as usize,
         workgroup_threads: limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x)

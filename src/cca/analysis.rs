@@ -141,7 +141,8 @@ impl CcaAnalysis {
         });
         let ridges = [ridge, if request.blocks.is_some() { ridge } else { 0.0 }];
         let solution = moments.solve(ridges);
-        let (correlations, roots) = (solution.correlations, solution.sides[0].weights.len() / named[0].0.len());
+        let correlations = solution.correlations;
+let roots = solution.sides[0].weights.len() / named[0].0.len();
         if correlations[0] > 1.0 - 1e-9 {
             notes.push("A correlation of 1 means that one block determines part of the other exactly; look for a column that copies another.".into());
         }

@@ -18,7 +18,8 @@ pub(super) fn svd(matrix: Tensor<2>) -> (Tensor<2>, Vec<f64>, Tensor<2>) {
 
 /// Jacobi's one-sided method, which is slower but always converges: rotate pairs of columns until all are orthogonal.
 fn by_rotations(matrix: Tensor<2>) -> (Tensor<2>, Vec<f64>, Tensor<2>) {
-    let ([rows, count], device) = (matrix.dims(), matrix.device());
+    let [rows, count] = matrix.dims();
+let device = matrix.device();
     if rows < count {
         let (right, values, left) = by_rotations(matrix.transpose());
         return (left, values, right);
@@ -33,7 +34,8 @@ fn by_rotations(matrix: Tensor<2>) -> (Tensor<2>, Vec<f64>, Tensor<2>) {
         let mut is_orthogonal = true;
         for pair in (1..count).flat_map(|second| (0..second).map(move |first| [first, second])) {
             let [a, b] = columns.get_disjoint_mut(pair).expect("the two differ");
-            let (across, squares) = (dot(a, b), [dot(a, a), dot(b, b)]);
+            let across = dot(a, b);
+let squares = [dot(a, a), dot(b, b)];
             if across.abs() > 1e-14 * (squares[0] * squares[1]).sqrt().max(1e-100) {
                 let (sine, cosine) = (0.5 * (2.0 * across / (squares[0] - squares[1])).atan()).sin_cos();
                 a.iter_mut().zip(b).for_each(|(a, b)| (*a, *b) = (cosine * *a + sine * *b, cosine * *b - sine * *a));
@@ -62,10 +64,12 @@ mod tests {
 
     #[test]
     fn the_factors_rebuild_the_matrix_even_where_singular_values_crowd() {
-        let (device, mut random) = (Backend::new(BackendChoice::Auto).unwrap().host().device, Key::new(0).stream());
+        let device = Backend::new(BackendChoice::Auto).unwrap().host().device;
+let mut random = Key::new(0).stream();
         for trial in 0..120 {
             let [rows, columns] = [0; 2].map(|_| random.random_range(1..12));
-            let (noise, count) = (10_f64.powi(-(trial % 16)), rows.min(columns));
+            let noise = 10_f64.powi(-(trial % 16));
+let count = rows.min(columns);
             let cells = (0..rows * columns)
                 .map(|at| f64::from(at / columns == at % columns) + noise * random.random_range(-1.0..1.0));
             let matrix = tensor(cells.collect(), columns, &device);

@@ -34,7 +34,8 @@ impl<'a> Discriminant<'a> {
         let class_scaling = Scaling::standardise(&indicators, rows);
         let blocks =
             [Block { inputs: &dataset.inputs, scaling }, Block { inputs: &indicators, scaling: &class_scaling }];
-        let (device, counts) = (device.clone(), dataset.class_counts(rows));
+        let device = device.clone();
+let counts = dataset.class_counts(rows);
         let Some(moments) = Moments::new(blocks, rows, &device) else {
             return Self { dataset, rows, scaling, device, fit: None, means: Vec::new(), counts, ridge };
         };
@@ -66,14 +67,17 @@ impl<'a> Discriminant<'a> {
 
     /// The unbiased variance of each variate within classes.
     fn within_variances(&self) -> Vec<f64> {
-        let (rows, classes) = (self.rows.len(), self.counts.iter().filter(|&&count| count > 0).count());
+        let rows = self.rows.len();
+let classes = self.counts.iter().filter(|&&count| count > 0).count();
         let correction = rows as f64 / (rows - classes).max(1) as f64;
         self.correlations().iter().map(|rho| (1.0 - rho * rho).max(1e-9) * correction).collect()
     }
 
     /// Nearest centroid at unit within-class variance, plus the log prior: linear discriminant analysis.
     pub fn pooled(&self) -> Classifier {
-        let (inputs, classes, variances) = (self.scaling.scale.len(), self.counts.len(), self.within_variances());
+        let inputs = self.scaling.scale.len();
+let classes = self.counts.len();
+let variances = self.within_variances();
         let roots = variances.len();
         let mut biases: Vec<f64> =
             self.counts.iter().map(|&count| ((count as f64).max(1e-3) / self.rows.len() as f64).ln()).collect();
@@ -92,7 +96,8 @@ impl<'a> Discriminant<'a> {
 
     /// Least Mahalanobis distance under each class's own covariance, with no determinant or prior.
     pub fn per_class(&self) -> Classifier {
-        let (variances, classes) = (self.within_variances(), self.counts.len());
+        let variances = self.within_variances();
+let classes = self.counts.len();
         let roots = variances.len();
         if roots == 0 {
             return self.pooled();
@@ -133,7 +138,8 @@ impl<'a> Discriminant<'a> {
     /// top principal component of what that root leaves unexplained. `None` if the inputs span no plane.
     pub fn plane(&self) -> Option<[Vec<f64>; 2]> {
         let (moments, solution) = self.fit.as_ref().filter(|(moments, _)| moments.ranks()[0] >= 2)?;
-        let (axes, roots) = (&moments.axes[0], solution.correlations.len());
+        let axes = &moments.axes[0];
+let roots = solution.correlations.len();
         // In whitened coordinates the covariance is the identity, so the lift `S A (Aᵀ S A)⁻¹` needs only
         // orthonormal axes.
         let whitened =

@@ -132,7 +132,8 @@ impl Moments {
             sums.map(|sum| sum.zip(more.next()?.take()).map(|(sum, more)| sum + more))
         };
         // Chunks are multiplied side by side, as many as their products leave room for, and summed in order.
-        let (chunk_rows, at_once) = ((CHUNK_CELLS / width).max(256), (64 * CHUNK_CELLS / (width * width)).clamp(1, 64));
+        let chunk_rows = (CHUNK_CELLS / width).max(256);
+let at_once = (64 * CHUNK_CELLS / (width * width)).clamp(1, 64);
         let batches = rows.chunks(chunk_rows * at_once);
         let sums =
             batches.flat_map(|batch| batch.par_chunks(chunk_rows).map(products).collect::<Vec<_>>()).reduce(add)?;

@@ -50,7 +50,8 @@ impl FTest {
 pub(super) fn wilks(correlations: &[f64], rows: usize, [p, q]: [usize; 2]) -> Vec<FTest> {
     let test = |root: usize| {
         let lambda: f64 = correlations[root..].iter().map(|rho| 1.0 - rho * rho).product();
-        let (a, b) = ((p - root) as f64, (q - root) as f64);
+        let a = (p - root) as f64;
+let b = (q - root) as f64;
         let s = if a.min(b) == 1.0 { 1.0 } else { ((a * a * b * b - 4.0) / (a * a + b * b - 5.0)).sqrt() };
         let df2 = (rows as f64 - 1.5 - (p + q) as f64 / 2.0) * s - a * b / 2.0 + 1.0;
         FTest::new(lambda, (lambda.powf(-1.0 / s) - 1.0) * df2 / (a * b), a * b, df2)
@@ -60,7 +61,8 @@ pub(super) fn wilks(correlations: &[f64], rows: usize, [p, q]: [usize; 2]) -> Ve
 
 pub(super) fn pillai(correlations: &[f64], rows: usize, [p, q]: [usize; 2]) -> FTest {
     let trace: f64 = correlations.iter().map(|rho| rho * rho).sum();
-    let (m, df1) = (p.min(q) as f64, (p * q) as f64);
+    let m = p.min(q) as f64;
+let df1 = (p * q) as f64;
     let df2 = m * (rows as f64 - 1.0 + m - (p + q) as f64);
     FTest::new(trace, trace / (m - trace) * df2 / df1, df1, df2)
 }

@@ -11,7 +11,8 @@ use super::console::{Console, print, print_as};
 const BAR_STEPS: u64 = 10_000;
 
 pub fn run(arguments: ExperimentArguments, backend: BackendChoice, console: Console) -> Result<()> {
-    let (config, json) = (arguments.config()?, arguments.json);
+    let config = arguments.config()?;
+    let json = arguments.json;
     let folder = arguments.out.clone().unwrap_or_else(|| arguments.default_folder(&config));
     // The bar draws itself only on a terminal.
     let bar = if console.quiet { ProgressBar::hidden() } else { ProgressBar::new(BAR_STEPS) };

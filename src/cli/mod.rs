@@ -116,7 +116,8 @@ fn cca(
 }
 
 fn devices() -> Result<()> {
-    let (built_in, gpus) = (Backend::built_in(), Backend::gpus());
+    let built_in = Backend::built_in();
+    let gpus = Backend::gpus();
     let mut lines: Vec<String> =
         built_in.iter().filter(|&&name| name != "wgpu").map(|name| format!("{name:<9}CPU\n")).collect();
     lines.extend(gpus.iter().enumerate().map(|(index, gpu)| format!("wgpu:{index:<4}{gpu}\n")));

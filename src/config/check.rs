@@ -100,7 +100,8 @@ impl Config {
         within("evaluation.threshold", evaluation.threshold, FRACTION)?;
         within("evaluation.margin", evaluation.margin, 0.0..1.0)?;
         within("evaluation.tolerance", evaluation.tolerance, 0.0..=100.0)?;
-        let (method, given_folds) = (self.method(), evaluation.fold_column.is_some());
+        let method = self.method();
+let given_folds = evaluation.fold_column.is_some();
         let stray_test = evaluation.test.is_some() && method != Method::Holdout;
         refuse_if(stray_test, "evaluation.test", "a test file needs method = \"holdout\", or no method")?;
         let stray_folds = given_folds && method != Method::CrossValidation;

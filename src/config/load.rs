@@ -47,7 +47,8 @@ impl Config {
             |problem: String| Error::Syntax { origin: format!("--set {}", shortened(assignment, 60)), problem };
         let (key, text) =
             assignment.split_once('=').ok_or_else(|| refuse("expected KEY=VALUE, as in training.epochs=200".into()))?;
-        let (key, word) = (key.trim(), Value::String(text.trim().into()));
+        let key = key.trim();
+let word = Value::String(text.trim().into());
         let value = text.trim().parse::<Value>().unwrap_or_else(|_| word.clone());
 
         // A key takes one spelling of a choice at a time, so an override displaces the others.

@@ -30,10 +30,11 @@ pub(crate) fn column_blocks(
     notes.extend(super::build::drop_totals(&mut table));
     let Table { mut columns, lines, .. } = table;
     let mut block = |positions: &[usize]| {
-        let (mut names, mut encoded) = (Vec::new(), Vec::new());
+        let mut names = Vec::new();
+let mut encoded = Vec::new();
         for &position in positions {
-            let (name, cells) =
-                (&heading.names[position], std::mem::replace(&mut columns[position], Cells::Numbers(Vec::new())));
+            let name = &heading.names[position];
+let cells = std::mem::replace(&mut columns[position], Cells::Numbers(Vec::new()));
             let typed = settle_type(cells, name, categorical.contains(&position), (heading, &lines), data)?;
             let (mut feature, mut column) = typed.encode(name, data);
             // Incomplete rows are left out of this analysis, so nothing needs marking as missing.

@@ -50,7 +50,9 @@ fn numeric_identifier(values: &[f64], name: &str, has_header: bool, classes: usi
     let rows = values.len();
     values.sort_unstable_by(f64::total_cmp);
     values.dedup();
-    let (distinct, least, span) = (values.len(), *values.first()?, values.last()? - values.first()? + 1.0);
+    let distinct = values.len();
+let least = *values.first()?;
+let span = values.last()? - values.first()? + 1.0;
     // A measurement would repeat a value: the chance of no tie is about exp(-rows² / 2 span), here under 1 in 1,000.
     let too_unique = distinct == rows && (rows * rows) as f64 > 14.0 * span;
     // pandas and R write their row labels first, under no name.
@@ -90,7 +92,8 @@ fn are_dates(values: &[f64], name: &str) -> bool {
 }
 
 fn textual_identifier(levels: &Levels, name: &str) -> Option<String> {
-    let (distinct, rows) = (levels.present().count(), levels.present().map(|(_, count)| count).sum::<usize>());
+    let distinct = levels.present().count();
+let rows = levels.present().map(|(_, count)| count).sum::<usize>();
     let share = |test: &dyn Fn(&str, usize) -> bool| {
         levels.present().filter(|&(level, count)| test(level, count)).count() as f64 / distinct as f64
     };

@@ -31,7 +31,8 @@ pub(crate) fn open_source(config: &Config) -> Result<Source> {
 impl Dataset {
     /// Reads a labelled table. With `inherited`, a checkpoint's schema decides the features and classes.
     pub fn read(source: &Source, config: &Config, inherited: Option<&Schema>) -> Result<Self> {
-        let (heading, data) = (&source.heading, &config.data);
+        let heading = &source.heading;
+let data = &config.data;
         let choices = Choices::resolve(heading, config)?;
         let binding = inherited.map(|schema| schema.bind(heading, false)).transpose()?;
         let mut wants = choices.wants();
@@ -67,7 +68,8 @@ impl Dataset {
                 .then(|| format!("data.labels lists {unmatched}, which no row has.")),
         );
         let splitting = |column: usize| complete_codes(levels_of(column), column, heading, &table.lines);
-        let (groups, folds) = (choices.groups.map(splitting).transpose()?, choices.folds.map(splitting).transpose()?);
+        let groups = choices.groups.map(splitting).transpose()?;
+let folds = choices.folds.map(splitting).transpose()?;
 
         let groups_by_name = choices.groups.map(|column| (&heading.names[column][..], levels_of(column).names));
         let lines = table.lines.clone();
@@ -95,7 +97,8 @@ impl Dataset {
                 judge.choose_features(table.columns, &mut columns, &mut notes)?
             }
         };
-        let (columns_named, target) = (heading.names.clone(), target_name.clone());
+        let columns_named = heading.names.clone();
+let target = target_name.clone();
         let mut names = features.iter().zip(&positions);
         let features = names
             .by_ref()
@@ -168,7 +171,8 @@ impl Dataset {
     }
 
     fn complete_account(&mut self, positions: &[usize]) {
-        let (account, features) = (&mut self.account, &self.schema.features);
+        let account = &mut self.account;
+let features = &self.schema.features;
         for ((feature, column), &position) in features.iter().zip(&self.inputs.columns).zip(positions) {
             account.columns[position] = account::describe(feature, column);
         }

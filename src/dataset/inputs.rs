@@ -102,8 +102,9 @@ impl Inputs {
             let cells = out.chunks_exact_mut(width).zip(rows).map(|(out, &row)| (&mut out[span.clone()], row as usize));
             match column {
                 Encoded::Numbers { values, .. } => {
-                    let (fill, shift, factor) =
-                        (scaling.fill[span.start], scaling.shift[span.start], scaling.scale[span.start]);
+                    let fill = scaling.fill[span.start];
+let shift = scaling.shift[span.start];
+let factor = scaling.scale[span.start];
                     for (out, row) in cells {
                         let value = values[row];
                         out[0] = T::from_f64((if value.is_nan() { fill } else { value } - shift) * factor);

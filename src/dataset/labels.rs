@@ -49,7 +49,9 @@ impl Labels {
             for Word(label) in labels {
                 let earlier = added.insert(label_key(label, notation, self.match_case), class.clone());
                 if let Some(other) = earlier.filter(|other| other != class) {
-                    let (label, class, other) = (quoted(label), quoted(class), quoted(&other));
+                    let label = quoted(label);
+let class = quoted(class);
+let other = quoted(&other);
                     return Err(Error::setting(
                         "data.labels",
                         format!("{label} is listed under both {other} and {class}"),

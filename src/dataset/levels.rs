@@ -76,7 +76,8 @@ impl Levels {
 
     /// The spellings that were merged, and those that perhaps should have been.
     pub fn notes(&self, column: &str) -> Vec<String> {
-        let (column, sets) = (quoted(column), self.merged.iter().take(5).map(listed).collect::<Vec<_>>().join("; "));
+        let column = quoted(column);
+let sets = self.merged.iter().take(5).map(listed).collect::<Vec<_>>().join("; ");
         let merged = (!sets.is_empty()).then(|| {
             format!("In {column} these spellings count as one: {sets}. data.match_case = true keeps them apart.")
         });

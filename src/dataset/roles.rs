@@ -33,7 +33,8 @@ pub(super) fn settle_type(
         Cells::Numbers(values) => return Ok(Typed::Numbers(values)),
         Cells::Text(text) => text,
     };
-    let (mut numbers, mut words) = (Tally::default(), Tally::default());
+    let mut numbers = Tally::default();
+let mut words = Tally::default();
     for (cell, count) in text.spellings.iter().zip(text.counts()) {
         match heading.notation.number(cell.as_bytes()) {
             Some(value) if value.is_nan() => {}
@@ -94,7 +95,9 @@ impl Typed {
                 (!levels.names[levels.codes[row] as usize].is_empty()).then(|| levels.codes[row].into())
             }
         };
-        let (mut class_of, mut value_of, mut rows) = (HashMap::new(), HashMap::new(), 0);
+        let mut class_of = HashMap::new();
+let mut value_of = HashMap::new();
+let mut rows = 0;
         let paired = labels.iter().enumerate().all(|(row, &class)| {
             value(row).is_none_or(|value: u64| {
                 rows += 1;
@@ -125,7 +128,9 @@ fn pool_rare_levels(all: Levels, most: usize) -> (FeatureKind, Encoded) {
     let mut by_count: Vec<usize> = (0..all.names.len()).collect();
     by_count.sort_by_key(|&level| std::cmp::Reverse(all.counts[level]));
     let rare: HashSet<usize> = by_count.into_iter().skip(most).collect();
-    let (mut levels, mut pooled, mut code_of) = (Vec::new(), Vec::new(), Vec::new());
+    let mut levels = Vec::new();
+let mut pooled = Vec::new();
+let mut code_of = Vec::new();
     for (level, name) in all.names.into_iter().enumerate() {
         code_of.push(if rare.contains(&level) { most } else { levels.len() } as u32);
         if rare.contains(&level) { &mut pooled } else { &mut levels }.push(name);

@@ -80,7 +80,8 @@ fn standardise_numbers(mut present: Vec<f64>, missing: usize, needs_median: bool
     if unit <= 4.0 * f64::EPSILON * median.abs() || !unit.recip().is_normal() {
         return [median, median, 0.0];
     }
-    let (rows, per_unit) = ((count + missing) as f64, unit.recip());
+    let rows = (count + missing) as f64;
+let per_unit = unit.recip();
     let deviations = present.iter().map(|value| (value - median) * per_unit);
     let (sum, squares) = deviations.fold((0.0, 0.0), |(sum, squares), value| (sum + value, squares + value * value));
     // The mean is within a few deviations of that median, so this difference loses only a few bits.

@@ -153,7 +153,8 @@ impl Schema {
     /// Whether the first row has numbers wherever training had them, or else a level that training had.
     fn fits_first_row(&self, heading: &Heading, binding: &Binding) -> bool {
         let cell = |column: usize| heading.first_row.get(column).map_or("", String::as_str);
-        let (mut numbers, mut has_known_level) = (Vec::new(), false);
+        let mut numbers = Vec::new();
+let mut has_known_level = false;
         for (feature, &column) in self.features.iter().zip(&binding.features) {
             match &feature.kind {
                 FeatureKind::Number { .. } => numbers.push(heading.notation.number(cell(column).as_bytes())),
@@ -176,7 +177,8 @@ impl Schema {
         let heading = if by_name {
             heading
         } else {
-            let (found, full) = (heading.names.len(), self.columns.len());
+            let found = heading.names.len();
+let full = self.columns.len();
             let names = self.columns.iter().filter(|&name| found == full || *name != self.target).cloned().collect();
             renamed = Heading { names, ..heading.clone() };
             if renamed.names.len() != found {
@@ -216,7 +218,8 @@ impl Schema {
         let mut surprises = Surprises::default();
         let mut columns = Vec::new();
         for (feature, &column) in self.features.iter().zip(&binding.features) {
-            let (cells, name) = (&table.columns[column], &feature.name);
+            let cells = &table.columns[column];
+let name = &feature.name;
             columns.push(match &feature.kind {
                 &(FeatureKind::Number { indicator } | FeatureKind::Boolean { indicator }) => {
                     let is_boolean = matches!(feature.kind, FeatureKind::Boolean { .. });
@@ -229,7 +232,8 @@ impl Schema {
                     Encoded::Numbers { values, indicator }
                 }
                 FeatureKind::Category { levels, pooled } => {
-                    let (text, match_case) = (cells.to_text(), self.labels.match_case);
+                    let text = cells.to_text();
+let match_case = self.labels.match_case;
                     let known = index_by_key(levels.iter().chain(pooled), match_case);
                     let code = |cell: &String| {
                         let found = known.get(&key(&standard_spelling(cell, &heading.notation), match_case));
@@ -269,7 +273,8 @@ pub(super) fn to_numbers(
     let value = |(row, &code): (usize, &u32)| {
         values[code as usize].ok_or_else(|| {
             let kind = if is_boolean { "true or false" } else { "a finite number" };
-            let (cell, name) = (quoted(text.cell(row)), quoted(name));
+            let cell = quoted(text.cell(row));
+let name = quoted(name);
             let problem =
                 format!("{cell} in column {name} is not {kind}; mend the cell, or see data.missing, data.decimal");
             Error::line(&heading.title, lines[row], problem)

@@ -24,7 +24,8 @@ pub(super) struct Choices {
 
 impl Choices {
     pub fn resolve(heading: &Heading, config: &Config) -> Result<Self> {
-        let (data, count) = (&config.data, heading.names.len());
+        let data = &config.data;
+let count = heading.names.len();
         let target = match (&data.target, data.builtin) {
             (Some(target), _) => heading.find("data.target", target)?,
             (None, Some(_)) => count - 1,
@@ -113,7 +114,9 @@ impl Judge<'_> {
         let candidates =
             cells.into_par_iter().enumerate().filter(|(position, _)| self.choices.ruled_out[*position].is_none());
         let rulings: Vec<_> = candidates.map(|(position, cells)| (position, self.rule(position, cells))).collect();
-        let (mut positions, mut features, mut columns) = (Vec::new(), Vec::new(), Vec::new());
+        let mut positions = Vec::new();
+let mut features = Vec::new();
+let mut columns = Vec::new();
         let mut first_with_hash = HashMap::new();
         for (position, ruling) in rulings {
             match ruling? {
@@ -141,7 +144,8 @@ impl Judge<'_> {
             return Err(Error::table(&self.heading.title, format!("has no usable column besides the target{reasons}")));
         }
         if inputs.width() > limits::INPUTS {
-            let (width, limit) = (inputs.width(), limits::INPUTS);
+            let width = inputs.width();
+let limit = limits::INPUTS;
             return Err(Error::Limit(format!(
                 "the columns make {width} inputs; the limit is {limit}. Lower data.max_levels"
             )));

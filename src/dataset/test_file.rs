@@ -23,7 +23,8 @@ impl Dataset {
         let groups =
             groups.and_then(|(name, known)| Some((binding.names.iter().position(|other| other == name)?, known)));
         groups.iter().for_each(|&(column, _)| binding.wants[column] = Want::Text);
-        let (heading, match_case) = (&source.heading, config.data.match_case);
+        let heading = &source.heading;
+let match_case = config.data.match_case;
         let mut table = source.read(&binding.wants)?;
         self.hashes.push(format!("{:032x}", table.hash()));
         let mut notes = Vec::from_iter(drop_totals(&mut table).into_iter().chain(binding.note.clone()));
@@ -34,10 +35,8 @@ impl Dataset {
         // Without the column, each row is a group of its own.
         let mut group_of: Vec<u32> = (0..labels.len() as u32).collect();
         if let Some((column, known)) = groups {
-            let (own, known) = (
-                Levels::of(&table.columns[column].to_text(), &heading.notation, match_case),
-                index_by_key(&known, match_case),
-            );
+            let own = Levels::of(&table.columns[column].to_text(), &heading.notation, match_case);
+let known = index_by_key(&known, match_case);
             let is_known: Vec<bool> = own.names.iter().map(|name| known.contains_key(&key(name, match_case))).collect();
             is_new.iter_mut().zip(&own.codes).for_each(|(is_new, &group)| *is_new &= !is_known[group as usize]);
             group_of = own.codes;
@@ -75,8 +74,8 @@ impl Dataset {
         self.inputs.row_hashes().into_iter().for_each(|hash| *counts.entry(hash).or_default() += 1);
         let by_chance = counts.values().filter(|&&count| count > 1).sum::<usize>() as f64 / self.own_rows as f64;
         let is_new: Vec<bool> = test_hashes.iter().map(|hash| !counts.contains_key(hash)).collect();
-        let (repeats, expected) =
-            (is_new.iter().filter(|is_new| !**is_new).count() as f64, by_chance * is_new.len() as f64);
+        let repeats = is_new.iter().filter(|is_new| !**is_new).count() as f64;
+let expected = by_chance * is_new.len() as f64;
         let are_copies =
             repeats > 1.5 * expected + 4.0 * expected.sqrt() + 2.0 || super::fingerprint(test_hashes) == self.rows_hash;
         if are_copies { is_new } else { vec![true; is_new.len()] }

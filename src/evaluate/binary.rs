@@ -63,7 +63,8 @@ impl BinaryScores {
         let counts = tally(&vec![1.0; hits.len()]);
         let [sensitivity, specificity, positive_predictive_value, negative_predictive_value] =
             std::array::from_fn(|rate| {
-                let ((right, wrong), value) = (counts[rate], share(counts[rate])?);
+                let (right, wrong) = counts[rate];
+let value = share(counts[rate])?;
                 let [low, high] = wilson(right, right + wrong);
                 let resampled =
                     |end| quantile(samples.iter().filter_map(|sample| share(sample[rate])), end).unwrap_or(value);
@@ -106,7 +107,8 @@ pub(crate) fn odds_ratios(
         .zip(&logistic.scaling.scale)
         .map(|(row, scale)| f64::from(row[positive] - row[1 - positive]) * scale)
         .collect();
-    let (names, mut ratios) = (dataset.schema.input_names(), Vec::new());
+    let names = dataset.schema.input_names();
+let mut ratios = Vec::new();
     for (column, span) in dataset.inputs.spans() {
         let reference = match column {
             Encoded::Levels { codes, count } => {

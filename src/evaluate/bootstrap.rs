@@ -32,7 +32,8 @@ impl Resampler {
 
     /// How often each row is in this sample.
     pub fn counts(&self, sample: usize) -> Vec<f32> {
-        let (mut random, mut counts) = (self.key.child(sample).stream(), vec![0.0; self.units]);
+        let mut random = self.key.child(sample).stream();
+let mut counts = vec![0.0; self.units];
         (0..self.units).for_each(|_| counts[random.random_range(0..self.units as u32) as usize] += 1.0);
         self.unit_of_row.iter().map(|&unit| counts[unit as usize]).collect()
     }
@@ -40,7 +41,8 @@ impl Resampler {
 
 /// Each row's value, averaged over passes.
 pub(super) fn row_means<I: Iterator<Item = f64>>(rows: usize, passes: impl ExactSizeIterator<Item = I>) -> Vec<f64> {
-    let (mut means, count) = (vec![0.0; rows], passes.len() as f64);
+    let mut means = vec![0.0; rows];
+let count = passes.len() as f64;
     passes.for_each(|pass| means.iter_mut().zip(pass).for_each(|(mean, value)| *mean += value / count));
     means
 }
@@ -55,7 +57,8 @@ pub(super) enum Rescorer {
 impl Rescorer {
     /// Each pass predicts every held-out row once. The score is the mean over passes.
     pub fn new(metric: Metric, truth: &HeldOut, passes: &[Vec<f32>]) -> Self {
-        let (rows, passes) = (truth.labels.len(), passes.iter().map(|pass| truth.with(pass)));
+        let rows = truth.labels.len();
+let passes = passes.iter().map(|pass| truth.with(pass));
         match metric {
             Metric::Accuracy => Self::Mean(row_means(rows, passes.map(|pass| pass.hits()))),
             Metric::BalancedAccuracy => Self::MeanByClass(row_means(rows, passes.map(|pass| pass.hits()))),

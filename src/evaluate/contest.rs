@@ -70,7 +70,9 @@ pub(crate) struct Contest<'a> {
 impl<'a> Contest<'a> {
     /// `None` if there are no contenders, or the rows cannot give the deciding score.
     pub fn new(contenders: Vec<Contender<'a>>, truth: &'a HeldOut, rules: Rules, key: Key) -> Option<Self> {
-        let (sign, rows, splits) = (rules.metric.sign(), truth.labels.len(), contenders.first()?.split_scores.len());
+        let sign = rules.metric.sign();
+let rows = truth.labels.len();
+let splits = contenders.first()?.split_scores.len();
         let rescorers: Vec<_> =
             contenders.par_iter().map(|one| Rescorer::new(rules.metric, truth, one.passes)).collect();
         let score_all = |weights: &[f32]| {
@@ -114,7 +116,8 @@ impl<'a> Contest<'a> {
 
     /// A contender's deciding score, with its 95% interval.
     pub fn standing(&self, name: &str) -> Option<(f64, [f64; 2])> {
-        let (index, metric) = (self.contenders.iter().position(|one| one.name == name)?, self.rules.metric);
+        let index = self.contenders.iter().position(|one| one.name == name)?;
+let metric = self.rules.metric;
 
         let estimate = self.contrast(&[(index, metric.sign())]);
         Some((estimate.value, estimate.interval().map(|end| end.max(0.0))))
@@ -160,7 +163,8 @@ impl<'a> Contest<'a> {
             outcomes.extend(both(chosen, &vec![1.0; self.truth.labels.len()]));
         }
         let column = |index: usize| outcomes.iter().map(move |outcome| outcome[index]);
-        let (score, rows) = (mean(column(0)).unwrap_or(f64::NAN), self.truth.labels.len() as f64);
+        let score = mean(column(0)).unwrap_or(f64::NAN);
+let rows = self.truth.labels.len() as f64;
         let [mut low, mut high] = [0.025, 0.975].map(|share| quantile(column(0), share).unwrap_or(f64::NAN));
         // Resampling shows no spread where every row is right, but a few rows cannot prove perfection.
         if self.rules.metric != Metric::LogLoss && low == high {

@@ -69,7 +69,8 @@ impl Predictions<'_> {
 /// `ties` are the negatives and positives at each probability, lowest first.
 fn roc(mut ties: Vec<[f64; 2]>) -> Option<Vec<f64>> {
     let [negatives, positives] = [0, 1].map(|side| ties.iter().map(|tie| tie[side]).sum::<f64>());
-    let (mut false_alarms, mut found) = (0.0, 0.0);
+    let mut false_alarms = 0.0;
+let mut found = 0.0;
     let rate_at = |point: usize| {
         let allowed = negatives * point as f64 / ROC_POINTS as f64;
         while let Some([more_false, more_found]) = ties.pop_if(|tie| false_alarms + tie[0] <= allowed) {

@@ -37,7 +37,9 @@ pub(crate) fn importance(
     key: Key,
 ) -> Result<Vec<Importance>> {
     let Some((first, _)) = fits.first() else { return Ok(Vec::new()) };
-    let (width, classes, mut random) = (dataset.inputs.width(), dataset.classes(), key.stream());
+    let width = dataset.inputs.width();
+let classes = dataset.classes();
+let mut random = key.stream();
     let mut pool: Vec<(usize, u32)> =
         fits.iter().enumerate().flat_map(|(fit, (_, rows))| rows.iter().map(move |&row| (fit, row))).collect();
     pool.shuffle(&mut random);
@@ -50,7 +52,8 @@ pub(crate) fn importance(
     let mut donors = rows.clone();
     donors.shuffle(&mut random);
 
-    let (mut parts, mut start) = (Vec::new(), 0);
+    let mut parts = Vec::new();
+let mut start = 0;
     for same_fit in sample.chunk_by(|a, b| a.0 == b.0) {
         let classifier = fits[same_fit[0].0].0;
         let scaled = |rows: &[u32]| dataset.inputs.scaled::<f32>(&rows[start..][..same_fit.len()], &classifier.scaling);

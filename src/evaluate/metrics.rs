@@ -145,14 +145,17 @@ impl Ranking {
     pub fn ties(&self, weight: impl Fn(usize) -> f64) -> impl Iterator<Item = [f64; 2]> {
         self.0.chunk_by(|a, b| a >> 32 == b >> 32).map(move |tied| {
             tied.iter().fold([0.0; 2], |[others, own], &packed| {
-                let (weight, is_own) = (weight((packed as u32 >> 1) as usize), (packed & 1) as f64);
+                let weight = weight((packed as u32 >> 1) as usize);
+let is_own = (packed & 1) as f64;
                 [others + weight * (1.0 - is_own), own + weight * is_own]
             })
         })
     }
 
     pub fn auc(&self, weight: impl Fn(usize) -> f64) -> Option<f64> {
-        let (mut others_below, mut own_total, mut wins) = (0.0, 0.0, 0.0);
+        let mut others_below = 0.0;
+let mut own_total = 0.0;
+let mut wins = 0.0;
         for [others, own] in self.ties(weight) {
             wins += own * (others_below + 0.5 * others);
             others_below += others;

@@ -12,7 +12,8 @@ pub(crate) fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> Opt
     let mut sorted: Vec<f64> = values.into_iter().collect();
     sorted.sort_by(f64::total_cmp);
     let position = share * sorted.len().checked_sub(1)? as f64;
-    let (below, above) = (sorted[position as usize], sorted[position.ceil() as usize]);
+    let below = sorted[position as usize];
+let above = sorted[position.ceil() as usize];
     Some(below + (above - below) * position.fract())
 }
 
@@ -36,7 +37,8 @@ impl Design {
     }
 
     pub fn standard_error(self, replicates: impl ExactSizeIterator<Item = f64> + Clone) -> f64 {
-        let (centre, count) = (mean(replicates.clone()).unwrap_or(0.0), replicates.len().max(2));
+        let centre = mean(replicates.clone()).unwrap_or(0.0);
+let count = replicates.len().max(2);
         let variance = replicates.map(|value| (value - centre).powi(2)).sum::<f64>() / (count - 1) as f64;
         (self.variance_factor * variance).sqrt()
     }
@@ -76,7 +78,8 @@ impl Estimate {
 pub(super) fn holm(p_values: &[f64], tests: usize) -> Vec<f64> {
     let mut order: Vec<usize> = (0..p_values.len()).collect();
     order.sort_by(|&a, &b| p_values[a].total_cmp(&p_values[b]));
-    let (mut adjusted, mut running) = (p_values.to_vec(), 0.0_f64);
+    let mut adjusted = p_values.to_vec();
+let mut running = 0.0_f64;
     for (rank, index) in order.into_iter().enumerate() {
         running = running.max(p_values[index] * (tests - rank) as f64).min(1.0);
         adjusted[index] = running;

@@ -44,7 +44,8 @@ fn scores_of_two_classes() {
     let decision = Decision::Threshold { positive: 1, threshold: 0.4 };
     let truth = HeldOut { labels: vec![0, 0, 1, 0, 1, 0, 1, 1, 0, 1], groups: None, classes: 2, decision };
     let passes = [probabilities.as_flattened().to_vec()];
-    let (predictions, weights) = (truth.with(&passes[0]), [1.0, 2.0, 0.0, 1.0, 3.0, 1.0, 0.0, 1.0, 2.0, 1.0]);
+    let predictions = truth.with(&passes[0]);
+let weights = [1.0, 2.0, 0.0, 1.0, 3.0, 1.0, 0.0, 1.0, 2.0, 1.0];
     let weighted = bootstrap::Rescorer::new(Metric::Auc, &truth, &passes).score(&truth, &weights).unwrap();
     assert_near([predictions.scores().unwrap().auc.unwrap(), weighted], [0.74, 0.757_142_857]);
     let observed: Vec<f64> = predictions.calibration().iter().map(|bin| bin.observed).collect();
@@ -77,7 +78,8 @@ fn holm_wilson_and_quantiles() {
 fn the_verdict_follows_the_gain_its_spread_and_the_margin() {
     let labels = (0..1000).map(|row| row % 2).collect();
     let truth = HeldOut { labels, groups: None, classes: 2, decision: Decision::Likeliest };
-    let (passes, base) = ([vec![0.5; 2000]], [0.8; 10]);
+    let passes = [vec![0.5; 2000]];
+let base = [0.8; 10];
     let answer =
         |gain: f64, spread: f64, failed: usize| {
             let scores = DIFFERENCES.map(|difference| 0.8 + gain + spread * (difference - 0.0115));

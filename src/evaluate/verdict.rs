@@ -144,7 +144,8 @@ impl Verdict {
         let Some(Gain { name, gain, interval, p, .. }) = leader else {
             return "The data cannot tell, because every network diverged.".into();
         };
-        let (baseline, margin) = (&self.baseline, metric.amount(self.margin));
+        let baseline = &self.baseline;
+let margin = metric.amount(self.margin);
         let gain = format!("{} in {metric} over {baseline}", metric.gain_with_interval(*gain, *interval));
         let most = metric.amount(self.gains.iter().map(|one| one.upper_bound).fold(0.0, f64::max));
         match self.answer {

@@ -14,9 +14,11 @@ pub(crate) fn activity(
     rows: &[u32],
     backend: &Backend,
 ) -> Result<(usize, Vec<usize>)> {
-    let (prepared, hidden) = (model.on(backend)?, model.network.shape.hidden());
+    let prepared = model.on(backend)?;
+let hidden = model.network.shape.hidden();
     let of_chunk = |rows: &[u32]| {
-        let (mut patterns, mut alive) = (vec![0; rows.len()], Vec::new());
+        let mut patterns = vec![0; rows.len()];
+let mut alive = Vec::new();
         prepared.forward(inputs.scaled(rows, &model.scaling), |values| {
             let width = values.dims()[2];
             let active: Vec<u8> = to_floats(values.clone()).into_iter().map(|value| u8::from(value > 0.0)).collect();

@@ -28,10 +28,12 @@ fn area_in_circle(polygon: &Polygon) -> f64 {
     let dot = |a: Point, b: Point| a[0] * b[0] + a[1] * b[1];
     let swept = |(from, to): (Point, Point)| {
         let step = [to[0] - from[0], to[1] - from[1]];
-        let (length, toward) = (dot(step, step).max(f64::MIN_POSITIVE), -dot(from, step));
+        let length = dot(step, step).max(f64::MIN_POSITIVE);
+let toward = -dot(from, step);
         let half_chord = (toward * toward - length * (dot(from, from) - 1.0)).max(0.0).sqrt();
         let at = |along: f64| [0, 1].map(|axis| from[axis] + (along / length).clamp(0.0, 1.0) * step[axis]);
-        let (enters, leaves) = (at(toward - half_chord), at(toward + half_chord));
+        let enters = at(toward - half_chord);
+let leaves = at(toward + half_chord);
         let angle = |a: Point, b: Point| cross(a, b).atan2(dot(a, b));
         angle(from, enters) + cross(enters, leaves) + angle(leaves, to)
     };

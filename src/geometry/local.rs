@@ -39,7 +39,8 @@ impl<'a> LocalModels<'a> {
     /// The log-odds of each row's first class against its second, at `scaled`, which is `[rows, inputs]`.
     pub fn at(&self, scaled: Vec<f64>, pairs: &[[usize; 2]]) -> Local {
         let width = self.scaling.scale.len();
-        let (mut values, mut masks) = (tensor(scaled, width, self.device), Vec::new());
+        let mut values = tensor(scaled, width, self.device);
+let mut masks = Vec::new();
         for (index, (weights, biases)) in self.layers.iter().enumerate() {
             if index > 0 {
                 masks.push(values.clone().lower_equal_elem(0.0));

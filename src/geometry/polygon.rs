@@ -41,7 +41,9 @@ impl Polygon {
 
     pub(super) fn sign(&self, function: Affine) -> Sign {
         let values = self.0.iter().map(|&vertex| value(function, vertex));
-        let (zero, mut positive, mut negative) = (rounding(function), false, false);
+        let zero = rounding(function);
+let mut positive = false;
+let mut negative = false;
         for value in values {
             positive |= value > zero;
             negative |= value < -zero;
@@ -56,13 +58,15 @@ impl Polygon {
     /// The negative and the positive part, and the cut between them. The function must take both signs here.
     pub(super) fn split(&self, function: Affine) -> ([Self; 2], [Point; 2]) {
         let zero = rounding(function);
-        let (mut parts, mut cut) = ([0, 1].map(|_| Vec::with_capacity(self.0.len() + 1)), None);
+        let mut parts = [0, 1].map(|_| Vec::with_capacity(self.0.len() + 1));
+let mut cut = None;
         let mut share = |parts: &mut [Vec<Point>; 2], point: Point| {
             parts.iter_mut().for_each(|part| part.push(point));
             cut.get_or_insert([point; 2])[1] = point;
         };
         for (from, to) in self.edges() {
-            let (before, after) = (value(function, from), value(function, to));
+            let before = value(function, from);
+let after = value(function, to);
             if before.abs() <= zero {
                 share(&mut parts, from);
                 continue;

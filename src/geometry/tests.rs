@@ -42,7 +42,8 @@ fn regions_tile_the_window_and_equal_the_forward_pass() {
         let plane: Vec<_> =
             (0..network.shape.inputs()).map(|_| [0; 3].map(|_| random.random_range(-1.0..1.0))).collect();
         let logits_at = |point| forward(&network, plane.iter().map(|&input| value(input, point)).collect());
-        let (mut regions, mut area) = (0, 0.0);
+        let mut regions = 0;
+let mut area = 0.0;
         let partition = Partition::visiting(&network, &plane, WINDOW, &mut |region, logits| {
             (regions, area) = (regions + 1, area + region.area());
             for point in region.0.iter().copied().chain([centre(&region.0)]) {
@@ -69,7 +70,8 @@ fn regions_tile_the_window_and_equal_the_forward_pass() {
 
 #[test]
 fn the_local_model_reproduces_the_logits_in_the_tables_units() {
-    let (mut random, backend) = (Key::new(1).stream(), Backend::new(BackendChoice::Auto).unwrap().host());
+    let mut random = Key::new(1).stream();
+let backend = Backend::new(BackendChoice::Auto).unwrap().host();
     for trial in 0..60 {
         let network = random_network(&mut random, trial % 5);
         let width = network.shape.inputs();

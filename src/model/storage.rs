@@ -46,7 +46,8 @@ impl Classifier {
         {
             return Err(file.fault("its layer sizes are impossible"));
         }
-        let (shape, mut parameters) = (Shape(layer_sizes), Vec::new());
+        let shape = Shape(layer_sizes);
+let mut parameters = Vec::new();
         for (index, layer) in shape.layers().enumerate() {
             let weights = file.tensor(&format!("{prefix}layers.{index}.weight"), &[layer.outputs, layer.inputs])?;
             parameters.extend(transposed(&weights, layer.inputs));

@@ -106,7 +106,9 @@ impl Mark {
 
     /// An SVG path of this mark at each point, which is in tenths of a pixel.
     fn stamps(self, points: impl Iterator<Item = [i32; 2]>, size: i32, opacity: f64) -> String {
-        let (across, side, colour) = (2 * size, 17 * size / 10, self.css());
+        let across = 2 * size;
+let side = 17 * size / 10;
+let colour = self.css();
         let outline = match self.0 % 4 {
             0 => format!("m-{size} 0a{size} {size} 0 1 0 {across} 0a{size} {size} 0 1 0-{across} 0"),
             1 => format!("m-{0}-{0}h{side}v{side}h-{side}z", side / 2),
@@ -177,7 +179,8 @@ impl Layout {
                 .y_label_area_size(left);
             let mut chart = drawn(builder.build_cartesian_2d(x.range[0]..x.range[1], y.range[0]..y.range[1]));
             let count = |axis: &Axis| if axis.longest_name().is_some() { 0 } else { 7 };
-            let (x_tick, y_tick) = (|value: &f64| x.tick(*value), |value: &f64| y.tick(*value));
+            let x_tick = |value: &f64| x.tick(*value);
+let y_tick = |value: &f64| y.tick(*value);
             let mut mesh = chart.configure_mesh();
             mesh.x_labels(count(&x))
                 .y_labels(count(&y))
@@ -225,7 +228,8 @@ impl Canvas<'_, '_> {
             let Ticks::Names(names) = &axis.ticks else { continue };
             let size = if names.len() > 28 { 11 } else { 15 };
             for (index, name) in names.iter().enumerate() {
-                let (middle, right) = (index as f64 + 0.5, font(size).pos(Pos::new(HPos::Right, VPos::Center)));
+                let middle = index as f64 + 0.5;
+let right = font(size).pos(Pos::new(HPos::Right, VPos::Center));
                 // Names on the y axis read downward.
                 let (at, offset, style) = match (is_x, upright) {
                     (false, _) => ([x.range[0], y.range[1] - middle], (-7, 0), right),
@@ -268,8 +272,9 @@ impl Canvas<'_, '_> {
     }
 
     fn fine(&self, [x, y]: Point) -> [i32; 2] {
-        let ((across, down), x_range, y_range) =
-            (self.chart.plotting_area().get_pixel_range(), self.chart.x_range(), self.chart.y_range());
+        let (across, down) = self.chart.plotting_area().get_pixel_range();
+let x_range = self.chart.x_range();
+let y_range = self.chart.y_range();
         let place = |share: f64, pixels: std::ops::Range<i32>| {
             ((f64::from(pixels.start) + share * f64::from(pixels.end - 1 - pixels.start)) * FINE).round() as i32
         };

@@ -41,7 +41,8 @@ pub(super) fn map(results: &Results) -> Option<Figure> {
     let placed = || results.networks().filter_map(|one| Some((one.hidden.len(), one.size?, one.score?, one)));
     let depths: Vec<usize> = placed().map(|place| place.0).collect::<BTreeSet<_>>().into_iter().collect();
     let sizes: Vec<usize> = placed().map(|place| place.1).collect::<BTreeSet<_>>().into_iter().collect();
-    let (metric, baseline) = (results.metric, baseline(results));
+    let metric = results.metric;
+let baseline = baseline(results);
     let worst = placed().map(|place| metric.sign() * place.2).reduce(f64::min)?;
     let gain = |score: f64| metric.sign() * score - baseline.map_or(worst, |(_, base)| metric.sign() * base);
     // Gains within a few margins of zero stay pale.
@@ -67,7 +68,8 @@ pub(super) fn map(results: &Results) -> Option<Figure> {
                 tint(PALETTE[if gain(score) < 0.0 { 5 } else { 0 }], 0.06 + 0.6 * strength),
             );
             if sizes.len() <= 8 && depths.len() <= 16 {
-                let (middle, star) = ([x + 0.5, y + 0.5], if one.name == results.model { " *" } else { "" });
+                let middle = [x + 0.5, y + 0.5];
+let star = if one.name == results.model { " *" } else { "" };
                 canvas.text((middle, -8), &(metric.show(score) + star), if sizes.len() > 5 { 15 } else { 19 }, INK);
                 baseline.iter().for_each(|_| canvas.text((middle, 11), &metric.signed(gain(score)), 15, INK));
             }
@@ -102,10 +104,8 @@ pub(super) fn scores(results: &Results) -> Option<Figure> {
             canvas.dashes(vec![[score, 0.0], [score, shown.len() as f64]], GREY);
         }
         for (index, (one, [low, middle, high])) in shown.iter().enumerate() {
-            let (y, mark) = (
-                (shown.len() - index) as f64 - 0.5,
-                Mark(if one.name == results.model { 2 } else { usize::from(one.hidden.is_empty()) }),
-            );
+            let y = (shown.len() - index) as f64 - 0.5;
+let mark = Mark(if one.name == results.model { 2 } else { usize::from(one.hidden.is_empty()) });
             canvas.line([[*low, y], [*high, y]], mark.colour(), 2);
             canvas.marks(mark, [[*middle, y]], 50, 1.0);
         }
@@ -163,11 +163,9 @@ pub(super) fn confusion(results: &Results) -> Option<Figure> {
     let svg = Layout { has_grid: false, ..layout }.draw(|canvas| {
         for (truth, row) in model.confusion.iter().enumerate() {
             for (predicted, &count) in row.iter().enumerate().filter(|(_, count)| **count > 0 || classes <= 10) {
-                let (x, y, share) = (
-                    predicted as f64,
-                    (classes - 1 - truth) as f64,
-                    count as f64 / row.iter().sum::<usize>().max(1) as f64,
-                );
+                let x = predicted as f64;
+let y = (classes - 1 - truth) as f64;
+let share = count as f64 / row.iter().sum::<usize>().max(1) as f64;
                 canvas.block([[x, y], [x + 1.0, y + 1.0]], tint(PALETTE[0], share.sqrt()));
                 canvas.text(([x + 0.5, y + 0.5], 0), &count.to_string(), size, if share > 0.55 { WHITE } else { INK });
             }

@@ -92,7 +92,8 @@ fn write_predictions(folder: &RunFolder, findings: &Findings, plan: &Plan, datas
     if findings.held_out.is_empty() {
         return Ok(());
     }
-    let (classes, rows) = (&findings.results.classes, plan.scored_rows());
+    let classes = &findings.results.classes;
+let rows = plan.scored_rows();
     let header =
         [names(["candidate", "repeat", "seed", "fold", "line", "truth"]), crate::apply::prediction_names(classes)]
             .concat();
@@ -101,7 +102,8 @@ fn write_predictions(folder: &RunFolder, findings: &Findings, plan: &Plan, datas
     for (name, passes) in &findings.held_out {
         for (index, pass) in passes.iter().enumerate() {
             let seeds = passes.len() / plan.repeats;
-            let (repeat, seed) = (index / seeds, index % seeds);
+            let repeat = index / seeds;
+let seed = index % seeds;
             for (split, fold) in plan.splits[repeat * plan.folds..].iter().zip(1..=plan.folds as u32) {
                 split.test.iter().for_each(|&row| fold_of[row as usize] = fold);
             }

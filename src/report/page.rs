@@ -9,9 +9,12 @@ use crate::results::Results;
 
 /// The page, and the figures in it.
 pub(super) fn render(results: &Results) -> (String, Vec<Figure>) {
-    let (map, scores, canonical) = (charts::map(results), charts::scores(results), planes::canonical(results));
-    let (boundaries, circle, learning) =
-        (planes::boundaries(results), charts::circle(results), charts::learning_curves(results));
+    let map = charts::map(results);
+let scores = charts::scores(results);
+let canonical = planes::canonical(results);
+    let boundaries = planes::boundaries(results);
+let circle = charts::circle(results);
+let learning = charts::learning_curves(results);
     let diagnostics: Vec<Figure> = [charts::confusion, charts::roc, charts::calibration, charts::importance]
         .iter()
         .filter_map(|chart| chart(results))

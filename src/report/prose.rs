@@ -10,7 +10,8 @@ use crate::wording::{counted, shortened};
 pub(super) fn evaluation(results: &Results) -> String {
     let settings = &results.settings.evaluation;
     let grouped = if settings.groups.is_some() { ", keeping groups whole" } else { "" };
-    let (folds, repeats) = (settings.folds.unwrap_or(1), counted(settings.repeats.unwrap_or(1), "repeat"));
+    let folds = settings.folds.unwrap_or(1);
+let repeats = counted(settings.repeats.unwrap_or(1), "repeat");
     match (results.settings.method(), settings.test_fraction) {
         (Method::Resubstitution, _) => "resubstitution on the training rows".into(),
         (Method::Holdout, Some(share)) if results.data.test_rows == 0 => {
@@ -55,7 +56,8 @@ pub(super) fn size_name(results: &Results) -> &'static str {
 
 /// The verdict first, then what depth and width add, then the model to use.
 pub(super) fn conclusions(results: &Results) -> Vec<String> {
-    let (metric, name) = (results.metric, &results.model);
+    let metric = results.metric;
+let name = &results.model;
     let Some(chosen) = &results.recommendation else {
         return vec![
             "No verdict: these scores are on the training rows, so they show what fits, not what predicts.".into(),
@@ -110,7 +112,8 @@ pub(super) fn conclusions(results: &Results) -> Vec<String> {
     } else {
         format!(" and its accuracy {}", Metric::Accuracy.show(chosen.accuracy))
     };
-    let (score, interval) = (metric.show(chosen.score), chosen.interval.map(|end| metric.show(end)).join(" to "));
+    let score = metric.show(chosen.score);
+let interval = chosen.interval.map(|end| metric.show(end)).join(" to ");
     lines.push(format!("Use {name}, {why}. Corrected for having been picked, its {metric} is {score} (95% interval {interval}){accuracy}."));
     let is_network = results.networks().any(|one| one.name == *name);
     if let Some(verdict) =
@@ -122,7 +125,8 @@ pub(super) fn conclusions(results: &Results) -> Vec<String> {
 }
 
 fn training(results: &Results) -> Option<String> {
-    let (settings, networks) = (&results.settings.training, results.networks().count());
+    let settings = &results.settings.training;
+let networks = results.networks().count();
     let mut names: Vec<&str> = results.networks().take(12).map(|network| network.name.as_str()).collect();
     names.extend((networks > names.len()).then_some("and others"));
     let optimizer = match settings.optimizer? {
@@ -161,8 +165,8 @@ fn training(results: &Results) -> Option<String> {
             format!("early stopping after {epochs} epochs without a better loss on training rows set aside")
         }),
     ];
-    let (epochs, seeds) =
-        (counted(settings.epochs?, "epoch"), counted(results.settings.evaluation.seeds?, "initialisation"));
+    let epochs = counted(settings.epochs?, "epoch");
+let seeds = counted(results.settings.evaluation.seeds?, "initialisation");
     (networks > 0).then(|| {
         format!(
             "ReLU networks with hidden layers {} were trained on softmax cross-entropy by {optimizer} at a rate of {} for {epochs} in {batches}, with {}, from {seeds} on each split.",
@@ -175,7 +179,8 @@ fn training(results: &Results) -> Option<String> {
 
 /// A paragraph for a paper's methods section.
 pub(super) fn methods(results: &Results) -> String {
-    let (settings, metric) = (&results.settings, results.metric);
+    let settings = &results.settings;
+let metric = results.metric;
     let mut sentences = vec![format!(
         "We analysed {} with {} and {} classes, using trainer {} with seed {}. Missing numbers were filled with the median and flagged, numbers were standardised and categories one-hot encoded, with medians and scales taken from training rows only.",
         counted(results.rows, "row"),

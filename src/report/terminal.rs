@@ -109,7 +109,8 @@ impl Display for Evaluation {
 
 impl Display for Model {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        let (made, sizes) = (self.provenance(), tables::joined(self.classifier.network.shape.0.iter().copied(), " > "));
+        let made = self.provenance();
+let sizes = tables::joined(self.classifier.network.shape.0.iter().copied(), " > ");
         let line = format!("{}: layers {sizes}, {}", made.name, counted(self.parameters(), "parameter"));
         writeln!(out, "{}", shortened(&line, 1000))?;
         paragraph(out, &format!("Predicts {} as one of {}.", listed([&self.schema.target]), listed(self.classes())))?;

@@ -23,9 +23,12 @@ pub(crate) struct Findings {
 }
 
 pub(crate) fn assemble(plan: &Plan, dataset: &Dataset, records: Vec<Record>, backend: &Backend) -> Result<Findings> {
-    let (config, host, key) = (&plan.config, backend.host(), Key::new(plan.config.seed).named("results"));
+    let config = &plan.config;
+let host = backend.host();
+let key = Key::new(plan.config.seed).named("results");
     let scored_rows = plan.scored_rows();
-    let (truth, mut places) = (plan.truth(dataset, &scored_rows), vec![0; dataset.labels.len()]);
+    let truth = plan.truth(dataset, &scored_rows);
+let mut places = vec![0; dataset.labels.len()];
     scored_rows.iter().zip(0..).for_each(|(&row, place)| places[row as usize] = place);
     let evidence = |(record, candidate)| Evidence::new(plan, candidate, record, &truth, &places);
     let all: Vec<Evidence> = records.into_par_iter().zip(&plan.candidates).map(evidence).collect();
@@ -53,7 +56,8 @@ pub(crate) fn assemble(plan: &Plan, dataset: &Dataset, records: Vec<Record>, bac
         .filter(|one| one.candidate.name != chosen.candidate.name);
     let featured: Vec<&Evidence> = [chosen].into_iter().chain(baseline).filter(|one| !one.passes.is_empty()).collect();
 
-    let (has_baselines, has_report) = (config.output.baselines == Some(true), config.output.report == Some(true));
+    let has_baselines = config.output.baselines == Some(true);
+let has_report = config.output.report == Some(true);
     let rows = dataset.all_own_rows();
     let standard = (has_baselines || has_report).then(|| Scaling::standardise(&dataset.inputs, &rows));
     let discriminant =
@@ -143,7 +147,8 @@ fn models(plan: &Plan, dataset: &Dataset, all: &[Evidence], backend: &Backend) -
                 Kind::Cca(rule) => json!({ "rule": rule, "ridge": strength }),
             },
         };
-        let (schema, reading) = (dataset.schema.clone(), DataConfig::default().or_dialect_of(&settings.data));
+        let schema = dataset.schema.clone();
+let reading = DataConfig::default().or_dialect_of(&settings.data);
         Some(Model {
             schema,
             classifier: one.model()?.clone(),

@@ -28,7 +28,8 @@ impl<'a> Evidence<'a> {
         truth: &HeldOut,
         places: &[u32],
     ) -> Self {
-        let (seeds, classes) = (plan.seeds(candidate), truth.classes);
+        let seeds = plan.seeds(candidate);
+let classes = truth.classes;
         let first_on_all_rows = (plan.splits.len() - 1) * seeds;
         let on_all_rows = &fits[first_on_all_rows..];
         // Scores on a test file must not choose among seeds.

@@ -24,7 +24,9 @@ pub(super) fn failures(candidates: &[CandidateResult], plan: &Plan) -> Vec<Strin
 }
 
 pub(super) fn all(results: &Results, plan: &Plan, dataset: &Dataset) -> Vec<String> {
-    let (mut notes, metric, majority) = (failures(&results.candidates, plan), results.metric, dataset.majority_share());
+    let mut notes = failures(&results.candidates, plan);
+let metric = results.metric;
+let majority = dataset.majority_share();
     notes.extend(plan.notes.iter().cloned());
     if let Some(cca) = results.cca.as_ref().filter(|cca| Some(cca.ridge) != plan.config.cca.ridge) {
         notes.push(format!(

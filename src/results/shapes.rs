@@ -77,10 +77,8 @@ impl Survey<'_> {
             let of_depth = all.par_iter().enumerate().filter(|(_, one)| one.candidate.shape.hidden().len() == depth);
             let mut drawable = Vec::new();
             for (index, geometry, partition) in of_depth.filter_map(survey).collect::<Result<Vec<_>>>()? {
-                let (network, regions) = (
-                    &mut results.candidates[index],
-                    geometry.regions.as_ref().and_then(|regions| regions.last().copied()),
-                );
+                let network = &mut results.candidates[index];
+let regions = geometry.regions.as_ref().and_then(|regions| regions.last().copied());
                 network.geometry = Some(geometry);
                 let merit = if network.name == results.model {
                     f64::MAX
@@ -123,7 +121,8 @@ impl Survey<'_> {
     }
 
     fn scatter(&self, plane: &Plane) -> Scatter {
-        let (dataset, mut rows) = (self.dataset, self.dataset.all_own_rows());
+        let dataset = self.dataset;
+let mut rows = self.dataset.all_own_rows();
         rows.shuffle(&mut Key::new(self.plan.config.seed).named("shown rows").stream());
         // Each class gets its share of the points, but a rare one enough to be seen.
         let quota = |(_, count): &(String, usize)| {
@@ -140,7 +139,8 @@ impl Survey<'_> {
             let [least, low, high, most] = [0.0, 0.01, 0.99, 1.0]
                 .map(|share| quantile(points.iter().map(|point| point[axis]), share).unwrap_or_default());
             let reach = 0.25 * (high - low).max(0.1);
-            let (from, to) = (least.max(low - reach), most.min(high + reach));
+            let from = least.max(low - reach);
+let to = most.min(high + reach);
             [from - 0.2 * reach, to + 0.2 * reach]
         });
         let is_inside =

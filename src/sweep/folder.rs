@@ -83,7 +83,8 @@ impl RunFolder {
         is_shard: bool,
     ) -> Result<Self> {
         let identity = &Identity::new(plan, dataset, backend);
-        let (mut locks, mut moved) = (vec![lock(path, is_shard)?], None);
+        let mut locks = vec![lock(path, is_shard)?];
+let mut moved = None;
         if let Some(found) = Identity::read(path).filter(|found| !is_shard && (fresh || found != identity)) {
             let reason = if fresh {
                 "a fresh start was asked for".into()

@@ -138,7 +138,8 @@ impl Plan {
         let can_rank = dataset.class_counts(&self.scored_rows()).into_iter().filter(|&count| count > 0).count() > 1;
         let usual =
             if can_rank && dataset.majority_share() > LARGEST_BALANCED_SHARE { Metric::Auc } else { Metric::Accuracy };
-        let (complete, evaluation) = (self.splits_are_complete(dataset), &mut self.config.evaluation);
+        let complete = self.splits_are_complete(dataset);
+let evaluation = &mut self.config.evaluation;
         let metric = *evaluation.metric.get_or_insert(usual);
         if metric == Metric::Auc && !can_rank {
             return Err(Error::setting("evaluation.metric", "the held-out rows have one class, so they have no AUC"));
@@ -161,14 +162,17 @@ impl Plan {
                 format!("networks × splits × seeds make {runs} runs; the limit is {}", limits::RUNS),
             ));
         }
-        let (rows, width) = (dataset.labels.len(), dataset.inputs.width());
-        let (outputs, batch_rows) = ((rows * dataset.classes()) as f64, self.recipe.batch_rows(rows));
+        let rows = dataset.labels.len();
+let width = dataset.inputs.width();
+        let outputs = (rows * dataset.classes()) as f64;
+let batch_rows = self.recipe.batch_rows(rows);
         // All in floats of 4 bytes.
         let mut held = (rows * (2 * dataset.inputs.columns.len() + width)) as f64
             + (self.scored_splits() * (2 * rows + 16 * width)) as f64;
         let mut in_training: f64 = 0.0;
         for candidate in &self.candidates {
-            let (parameters, seeds) = (candidate.shape.parameters() as f64, self.seeds(candidate) as f64);
+            let parameters = candidate.shape.parameters() as f64;
+let seeds = self.seeds(candidate) as f64;
             let runs = self.scored_splits() as f64 * seeds;
             held += if self.is_resubstitution() { 0.0 } else { 2.0 * outputs * self.repeats as f64 * seeds };
             held += (parameters + 6.0 * width as f64) * (seeds + self.folds.min(KEPT_SPLITS) as f64);
@@ -240,7 +244,8 @@ fn keep_scores_honest(config: &mut Config, dataset: &Dataset, start: &Model) -> 
 }
 
 fn resolve_decision(config: &mut Config, dataset: &Dataset) -> Result<Decision> {
-    let (evaluation, labels) = (&mut config.evaluation, &dataset.schema.labels);
+    let evaluation = &mut config.evaluation;
+let labels = &dataset.schema.labels;
     if dataset.classes() != 2 {
         return match (&evaluation.positive, evaluation.threshold) {
             (None, None) => Ok(Decision::Likeliest),

@@ -139,7 +139,8 @@ impl<'a> Sweep<'a> {
         let steps = Steps::new(backend, self.plan.recipe.step, &matrix);
         let worker = Worker { plan: self.plan, dataset, backend, steps: &steps, prepared: &prepared };
 
-        let (total, mut done) = (self.pending.iter().map(|&job| self.plan.jobs[job].cost).sum::<f64>(), 0.0);
+        let total = self.pending.iter().map(|&job| self.plan.jobs[job].cost).sum::<f64>();
+let mut done = 0.0;
         let mut advanced = |cost: f64| {
             done += cost;
             progress((done / total).min(1.0));
@@ -167,8 +168,10 @@ impl<'a> Sweep<'a> {
         advanced: &mut dyn FnMut(f64),
     ) -> Result<()> {
         let next = AtomicUsize::new(0);
-        let (mut finished, (sender, receiver)) = (Vec::new(), mpsc::channel());
-        let (this, next) = (&*self, &next);
+        let mut finished = Vec::new();
+let (sender, receiver) = mpsc::channel();
+        let this = &*self;
+let next = &next;
         pool.in_place_scope(|scope| {
             scope.spawn_broadcast(move |_, thread| {
                 // A stack is cut to fit a GPU's memory, so a GPU takes one at a time.

@@ -20,7 +20,8 @@ pub(crate) struct Split {
 
 /// Fills in the method's own keys, and gives the folds in a repeat and the repeats. A single split is one of each.
 pub(super) fn resolve(config: &mut Config, dataset: &Dataset) -> Result<(usize, usize)> {
-    let (method, evaluation) = (config.method(), &mut config.evaluation);
+    let method = config.method();
+let evaluation = &mut config.evaluation;
     evaluation.method = Some(method);
     if method != Method::CrossValidation {
         if method == Method::Holdout && evaluation.test.is_none() {
@@ -48,7 +49,8 @@ pub(super) fn resolve(config: &mut Config, dataset: &Dataset) -> Result<(usize, 
 
 fn resolve_folds(evaluation: &mut EvaluationConfig, dataset: &Dataset) -> Result<usize> {
     if let Some(given) = given_folds(dataset) {
-        let (count, folds) = (given.len(), *evaluation.folds.get_or_insert(given.len()));
+        let count = given.len();
+let folds = *evaluation.folds.get_or_insert(given.len());
         let fold_of = dataset.folds.iter().flatten();
         let mut fold_of_group = BTreeMap::new();
         let problem = if count < 2 || folds != count {
@@ -90,7 +92,8 @@ fn given_folds(dataset: &Dataset) -> Option<Vec<Vec<u32>>> {
 
 /// The scored splits in order, then one that trains on all rows unless the last already does.
 pub(super) fn make(config: &Config, dataset: &Dataset, (folds, repeats): (usize, usize)) -> Result<Vec<Split>> {
-    let (own, key) = (dataset.all_own_rows(), Key::new(config.seed).named("splits"));
+    let own = dataset.all_own_rows();
+let key = Key::new(config.seed).named("splits");
     let on_all_rows = |test| Split { train: own.clone(), test, key: key.named("all rows") };
     let mut splits = match (config.method(), config.evaluation.test_fraction) {
         (Method::Resubstitution, _) => return Ok(vec![on_all_rows(own.clone())]),

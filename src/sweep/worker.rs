@@ -80,8 +80,9 @@ impl Worker<'_> {
     }
 
     fn fit_baseline(&self, kind: Kind, place: (usize, usize)) -> Result<Fit> {
-        let (split, standard, host) =
-            (&self.plan.splits[place.0], &self.prepared[place.0].standard, self.backend.host());
+        let split = &self.plan.splits[place.0];
+let standard = &self.prepared[place.0].standard;
+let host = self.backend.host();
         let (model, regularisation, failed) = if let Kind::Cca(rule) = kind {
             let fit = Discriminant::fit(
                 self.dataset,
@@ -106,7 +107,9 @@ impl Worker<'_> {
         state: Option<&Path>,
         advanced: &dyn Fn(f64),
     ) -> Result<Record> {
-        let (plan, shape, started) = (self.plan, &candidate.shape, Instant::now());
+        let plan = self.plan;
+let shape = &candidate.shape;
+let started = Instant::now();
         let run = |&(split, seed): &(usize, usize)| {
             let key = shape.0.iter().fold(plan.splits[split].key.named("run"), |key, &size| key.child(size));
             Run { key: key.named("seed").child(seed), set: &self.prepared[split].set }
@@ -115,7 +118,8 @@ impl Worker<'_> {
         let mut training = Training::new(self.steps, &plan.recipe, shape, places.iter().map(run).collect(), start)?;
         // If the state is absent or damaged, training from the start gives the same result.
         let _ = state.map(|state| training.restore(state));
-        let (mut reported, mut next_save) = (0.0, Instant::now() + SAVE_EVERY);
+        let mut reported = 0.0;
+let mut next_save = Instant::now() + SAVE_EVERY;
         while !training.is_done() {
             training.advance()?;
             advanced(training.progress() - std::mem::replace(&mut reported, training.progress()));
@@ -147,7 +151,8 @@ impl Worker<'_> {
         let truth = self.plan.truth(self.dataset, &self.plan.splits[place.0].test);
         let probabilities = softmax(logits, truth.classes);
         let predictions = truth.with(&probabilities);
-        let (scores, model) = (predictions.scores(), self.plan.keeps_model(place).then_some(model));
+        let scores = predictions.scores();
+let model = self.plan.keeps_model(place).then_some(model);
         if self.plan.is_resubstitution() {
             return Fit { scores, model, confusion: predictions.confusion(), ..Fit::default() };
         }

@@ -93,7 +93,9 @@ impl Dialect {
             return Cow::Borrowed(lines);
         }
         let mut tidy = Vec::with_capacity(lines.len());
-        let (mut at_cell_start, mut quoted_cell, mut in_quotes) = (true, false, false);
+        let mut at_cell_start = true;
+let mut quoted_cell = false;
+let mut in_quotes = false;
         for &byte in lines {
             let byte = match byte {
                 b'\r' if self.bare_returns => b'\n',
@@ -137,7 +139,10 @@ impl Dialect {
 
     /// The mark that most cells can only be read with. `1,234` alone could be either, and is not guessed.
     pub fn decimal_mark(self, records: &[SampleRecord], expects_commas: bool, title: &str) -> Result<char> {
-        let (mut points, mut commas, mut unclear, mut as_expected) = (0, 0, None, false);
+        let mut points = 0;
+let mut commas = 0;
+let mut unclear = None;
+let mut as_expected = false;
         for record in records {
             for cell in record.cells.iter().filter(|cell| cell.contains(['.', ','])) {
                 match (spelled_number(cell, false), spelled_number(cell, true)) {

@@ -82,13 +82,16 @@ impl FrameSource {
         };
         let read: Vec<usize> =
             (0..wants.len()).filter(|index| wants[*index] != Want::Skip && !foreign.contains(index)).collect();
-        let (mut groups, width) = (groups.iter().copied().filter(|&rows| rows > 0).peekable(), read.len().max(1));
-        let (mut end, mut pending) = (0, 0_usize);
+        let mut groups = groups.iter().copied().filter(|&rows| rows > 0).peekable();
+let width = read.len().max(1);
+        let mut end = 0;
+let mut pending = 0_usize;
         while pending > 0 || groups.peek().is_some() {
             while let Some(rows) = groups.next_if(|_| pending < SLICE_CELLS.0.div_ceil(width)) {
                 pending = pending.saturating_add(rows);
             }
-            let (start, length) = (end, pending.min(SLICE_CELLS.1.div_ceil(width)));
+            let start = end;
+let length = pending.min(SLICE_CELLS.1.div_ceil(width));
             (end, pending) = (start + length, pending - length);
             let slice: Vec<Column> = match self {
                 Self::Memory(frame) => {

@@ -149,7 +149,9 @@ impl Source {
         for (index, name) in names.iter_mut().enumerate() {
             *name = if name.trim().is_empty() { positional_name(index) } else { name.trim().into() };
             if let Some(first) = seen.insert(name.clone(), index) {
-                let (first, second, name) = (first + 1, index + 1, quoted(name));
+                let first = first + 1;
+let second = index + 1;
+let name = quoted(name);
                 let problem =
                     format!("columns {first} and {second} are both named {name}; rename one, or set data.names");
                 return Err(Error::table(title, problem));
@@ -277,7 +279,8 @@ impl Table {
             Some(*last != 0.0 && !above.iter().any(|value| value.abs() >= last.abs()) && is_sum())
         };
         let votes: Vec<bool> = self.columns.iter().filter_map(is_total).collect();
-        let (rows, line) = (self.rows(), *self.lines.last()?);
+        let rows = self.rows();
+let line = *self.lines.last()?;
         (2 * votes.iter().filter(|&&is_total| is_total).count() > votes.len()).then(|| {
             self.retain(&(1..=rows).map(|row| row < rows).collect::<Vec<_>>());
             line

@@ -63,7 +63,8 @@ impl<'a> BurnStep<'a> {
 
     /// `[runs, length, classes]`: each row's smoothed label times its weight, and zero for padding.
     fn targets(&self, stack: &Stack, rows: &[&[u32]], length: usize) -> Tensor<3> {
-        let (classes, smoothing) = (stack.shape.outputs(), stack.rules.smoothing);
+        let classes = stack.shape.outputs();
+let smoothing = stack.rules.smoothing;
         let mut targets = vec![0.0; rows.len() * length * classes];
         for ((targets, rows), set) in targets.chunks_mut(length * classes).zip(rows).zip(&stack.sets) {
             for (target, &row) in targets.chunks_mut(classes).zip(*rows) {
@@ -167,8 +168,10 @@ impl Step for BurnStep<'_> {
     }
 
     fn logits(&self, stack: &Stack, rows: &[&[u32]]) -> Vec<Vec<f32>> {
-        let (mlp, transforms) = (Mlp::new(stack.shape, &stack.parameters), self.transforms(&stack.sets));
-        let (classes, longest) = (stack.shape.outputs(), rows.iter().map(|rows| rows.len()).max().unwrap_or(0));
+        let mlp = Mlp::new(stack.shape, &stack.parameters);
+let transforms = self.transforms(&stack.sets);
+        let classes = stack.shape.outputs();
+let longest = rows.iter().map(|rows| rows.len()).max().unwrap_or(0);
         let widest = stack.shape.0.iter().copied().max().unwrap_or(1);
         let at_once = ((if self.is_gpu { 1 << 24 } else { 1 << 18 }) / (rows.len() * widest)).max(1);
         let mut logits = vec![Vec::new(); rows.len()];

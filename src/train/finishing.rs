@@ -13,7 +13,8 @@ const LARGEST_SANE_LOSS: f32 = 1e6;
 pub(super) fn undo_smoothing(shape: &Shape, parameters: &mut [f32], logits: &[f32], set: &TrainingSet, smoothing: f32) {
     let classes = shape.outputs();
     // The cross-entropy is convex in the factor, so its slope changes sign once.
-    let (mut low, mut high) = (1.0, 1.0 + FACTOR_PER_SMOOTHING * smoothing);
+    let mut low = 1.0;
+let mut high = 1.0 + FACTOR_PER_SMOOTHING * smoothing;
     for _ in 0..8 {
         let factor = f32::midpoint(low, high);
         let given = softmax(logits.iter().map(|logit| logit * factor).collect(), classes);

@@ -35,7 +35,8 @@ struct Objective<'a> {
 
 /// Four sums at a time, which the compiler can keep in vectors.
 fn dot(a: &[f64], b: &[f64]) -> f64 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
+    let (a, a_rest) = a.as_chunks::<4>();
+let (b, b_rest) = b.as_chunks::<4>();
     let sums =
         a.iter().zip(b).fold([0.0; 4], |sums, (a, b)| std::array::from_fn(|lane| sums[lane] + a[lane] * b[lane]));
     (sums[0] + sums[2]) + (sums[1] + sums[3]) + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
@@ -61,13 +62,16 @@ impl<'a> Objective<'a> {
     }
 
     fn chunk(&self, index: usize, weights: &[f64]) -> (f64, Vec<f64>) {
-        let (width, start) = (self.scaling.scale.len(), index * CHUNK_ROWS);
+        let width = self.scaling.scale.len();
+let start = index * CHUNK_ROWS;
         let rows = &self.rows[start..self.rows.len().min(start + CHUNK_ROWS)];
         let scaled: std::borrow::Cow<[f64]> = match &self.cached {
             Some(all) => all[start * width..][..rows.len() * width].into(),
             None => self.dataset.inputs.scaled(rows, self.scaling).into(),
         };
-        let (mut loss, mut gradient, mut odds) = (0.0, vec![0.0; weights.len()], vec![0.0; self.dataset.classes()]);
+        let mut loss = 0.0;
+let mut gradient = vec![0.0; weights.len()];
+let mut odds = vec![0.0; self.dataset.classes()];
         for (inputs, &row) in scaled.chunks(width).zip(rows) {
             let label = self.dataset.labels[row as usize] as usize;
             odds.iter_mut()
@@ -148,7 +152,8 @@ impl<'a> Objective<'a> {
             let Some((next, next_loss, next_gradient)) = accepted else { return true };
             let difference =
                 |new: &[f64], old: &[f64]| new.iter().zip(old).map(|(new, old)| new - old).collect::<Vec<_>>();
-            let (moved, changed) = (difference(&next, weights), difference(&next_gradient, &gradient));
+            let moved = difference(&next, weights);
+let changed = difference(&next_gradient, &gradient);
             let product = dot(&moved, &changed);
             if product > 0.0 {
                 if recent.len() == MEMORY {
@@ -183,7 +188,8 @@ pub(super) fn fit_with_penalty(
     standard: &Scaling,
     penalty: f64,
 ) -> Logistic {
-    let (width, classes) = (scaling.scale.len(), dataset.classes());
+    let width = scaling.scale.len();
+let classes = dataset.classes();
     let mut by_class = vec![0.0; classes * (width + 1)];
     let converged = Objective::new(dataset, rows, &scaling, standard).minimise(&mut by_class, penalty, 1e-10);
     let by_input: Vec<f64> =

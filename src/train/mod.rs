@@ -92,7 +92,8 @@ impl<'a> Training<'a> {
             )
         };
         let parameters = runs.par_iter().with_min_len(64).map(first_weights).collect::<Vec<_>>().concat();
-        let (backend, sets) = (steps.backend, runs.iter().map(|run| run.set).collect());
+        let backend = steps.backend;
+let sets = runs.iter().map(|run| run.set).collect();
         let stack =
             backend.guard(|| Stack::new(shape, Rules::new(recipe, shape), sets, parameters, &backend.device))?;
         let courses = runs.iter().map(|_| Course {
@@ -137,7 +138,8 @@ impl<'a> Training<'a> {
     }
 
     fn advance_by(&mut self, epochs: usize) -> Result<()> {
-        let (recipe, span) = (self.recipe, self.epoch..self.epoch + epochs);
+        let recipe = self.recipe;
+let span = self.epoch..self.epoch + epochs;
         let plan = |(run, course): (&Run, &Course)| {
             if course.status == Status::Active { plan_leg(recipe, run, span.clone()) } else { Leg::default() }
         };
@@ -159,8 +161,10 @@ impl<'a> Training<'a> {
 
     fn stop_stale_runs(&mut self) {
         let rows: Vec<&[u32]> = self.runs.iter().map(|run| &run.set.validation[..]).collect();
-        let (logits, parameters) = (self.step.logits(&self.stack, &rows), to_floats(self.stack.parameters.clone()));
-        let (classes, size) = (self.stack.shape.outputs(), self.stack.shape.parameters());
+        let logits = self.step.logits(&self.stack, &rows);
+let parameters = to_floats(self.stack.parameters.clone());
+        let classes = self.stack.shape.outputs();
+let size = self.stack.shape.parameters();
         for (((course, run), logits), parameters) in
             self.courses.iter_mut().zip(&self.runs).zip(logits).zip(parameters.chunks(size))
         {
@@ -215,7 +219,8 @@ impl<'a> Training<'a> {
     /// The final networks, each with its logits for its own list of rows.
     pub fn finish(mut self, scored_rows: &[&[u32]]) -> Result<Vec<Fitted>> {
         self.backend.guard(move || {
-            let (shape, size) = (self.stack.shape, self.stack.shape.parameters());
+            let shape = self.stack.shape;
+let size = self.stack.shape.parameters();
             let mut parameters = to_floats(self.stack.parameters.clone());
             for (course, parameters) in
                 self.courses.iter().zip(parameters.chunks_mut(size)).filter(|(course, _)| course.best.is_some())
@@ -251,8 +256,10 @@ impl<'a> Training<'a> {
 /// One run's batches for some epochs.
 fn plan_leg(recipe: &Recipe, run: &Run, epochs: std::ops::Range<usize>) -> Leg {
     let own = &run.set.rows;
-    let (size, per_epoch) = (recipe.batch_rows(own.len()), recipe.steps_per_epoch(own.len()));
-    let (order_key, dropout_key) = (run.key.named("order"), run.key.named("dropout"));
+    let size = recipe.batch_rows(own.len());
+let per_epoch = recipe.steps_per_epoch(own.len());
+    let order_key = run.key.named("order");
+let dropout_key = run.key.named("dropout");
     let mut leg = Leg { rows: Vec::new(), batches: Vec::with_capacity(per_epoch * epochs.len()) };
     for epoch in epochs {
         // The order within a full batch changes nothing, so all epochs share one list.
@@ -262,7 +269,8 @@ fn plan_leg(recipe: &Recipe, run: &Run, epochs: std::ops::Range<usize>) -> Leg {
         let start = leg.rows.len() - own.len();
         if per_epoch > 1 {
             // `rand`'s own shuffle divides for each row, and a small network's step is short enough to feel it.
-            let (rows, mut random) = (&mut leg.rows[start..], order_key.child(epoch).stream());
+            let rows = &mut leg.rows[start..];
+let mut random = order_key.child(epoch).stream();
             (1..rows.len()).for_each(|last| rows.swap(last, random.random_range(0..=last as u32) as usize));
         }
         for (index, offset) in (0..own.len()).step_by(size).enumerate() {

@@ -192,7 +192,8 @@ impl<'a> Steps<'a> {
     pub fn check_buffers(backend: &Backend, floats: usize) -> Result<()> {
         #[cfg(feature = "wgpu")]
         if let Some(limits) = backend.gpu.filter(|limits| 4 * floats > limits.buffer_bytes) {
-            let (needed, most) = ((4 * floats) >> 20, limits.buffer_bytes >> 20);
+            let needed = (4 * floats) >> 20;
+let most = limits.buffer_bytes >> 20;
             return Err(crate::Error::Limit(format!(
                 "this needs a buffer of {needed} MB, and {backend} allows {most} MB; use --backend flex or smaller batches"
             )));

@@ -152,7 +152,8 @@ fn assert_close(found: &[f32], expected: &[f32], tolerance: f32, context: &str) 
 }
 
 fn plain(epochs: usize) -> TrainingConfig {
-    let (recipe, batch_size) = (Some(RecipeName::Plain), Some(BatchSize::Full));
+    let recipe = Some(RecipeName::Plain);
+let batch_size = Some(BatchSize::Full);
     TrainingConfig { recipe, batch_size, epochs: Some(epochs), learning_rate: Some(0.01), ..TrainingConfig::default() }
 }
 
@@ -206,7 +207,8 @@ fn loss_by_hand(case: &Case, parameters: &[f64]) -> f64 {
 
 #[test]
 fn gradients_match_finite_differences() {
-    let (backend, case) = (cpu(), Case::new(1, [60, 4, 3], &[12, 9], plain(1)));
+    let backend = cpu();
+let case = Case::new(1, [60, 4, 3], &[12, 9], plain(1));
     let steps = Steps::new(&backend, StepChoice::Auto, &case.matrix);
     let parameters: Vec<f64> =
         to_floats(case.start(&steps, &[0]).stack.parameters).into_iter().map(f64::from).collect();
@@ -227,8 +229,10 @@ fn gradients_match_finite_differences() {
 fn the_stacked_update_matches_burns_optimisers() {
     for (optimizer, decay) in [(Optimizer::Adam, 0.2), (Optimizer::Sgd, 0.0)] {
         let training = TrainingConfig { optimizer: Some(optimizer), weight_decay: Some(decay), ..plain(12) };
-        let (backend, case) = (cpu(), Case::new(2, [60, 4, 3], &[7, 5], training));
-        let (steps, rows) = (Steps::new(&backend, StepChoice::Burn, &case.matrix), case.dataset.all_own_rows());
+        let backend = cpu();
+let case = Case::new(2, [60, 4, 3], &[7, 5], training);
+        let steps = Steps::new(&backend, StepChoice::Burn, &case.matrix);
+let rows = case.dataset.all_own_rows();
         let training = case.start(&steps, &[0]);
         let inputs =
             TensorData::new(case.dataset.inputs.scaled::<f32>(&rows, &case.scalings[0]), [1, 60, case.shape.inputs()]);
@@ -274,7 +278,8 @@ fn a_pause_changes_nothing() {
     let folder = tempfile::tempdir().unwrap();
     for backend in all_backends() {
         for seed in 300..if backend.is_gpu() { 302 } else { 312 } {
-            let (case, path) = (Case::random(seed, 20, 200), folder.path().join("state"));
+            let case = Case::random(seed, 20, 200);
+let path = folder.path().join("state");
             let steps = Steps::new(&backend, StepChoice::Auto, &case.matrix);
             let [mut before, mut after, unbroken] = [0; 3].map(|_| case.start(&steps, &[0, 1, 2]));
             before.advance_by(1).unwrap();
@@ -291,7 +296,8 @@ fn a_pause_changes_nothing() {
 #[test]
 fn early_stopping_keeps_the_best_epoch() {
     let training = TrainingConfig { patience: Some(5), validation_fraction: Some(0.3), ..plain(2000) };
-    let (backend, case) = (cpu(), Case::new(3, [80, 20, 2], &[64], training));
+    let backend = cpu();
+let case = Case::new(3, [80, 20, 2], &[64], training);
     let steps = Steps::new(&backend, StepChoice::Auto, &case.matrix);
     let stopped = case.finish(case.start(&steps, &[0])).remove(0);
     assert!(stopped.history.len() < 2000);

@@ -22,7 +22,8 @@ fn pick(table: &str, columns: &[usize]) -> String {
 #[test]
 fn columns_are_matched_by_name_or_else_by_count() {
     let sandbox = trained_on(IRIS);
-    let (command, rows) = (format!("predict {MODEL} new.csv"), IRIS.split_once('\n').unwrap().1);
+    let command = format!("predict {MODEL} new.csv");
+    let rows = IRIS.split_once('\n').unwrap().1;
     let expected = sandbox.ok(&format!("predict {MODEL} t.csv"));
     assert!(expected.starts_with("prediction,p_setosa,p_versicolor,p_virginica\n") && expected.lines().count() == 151);
     for table in [pick(IRIS, &[3, 1, 0, 2]), iris_with("extra", |_| "x".into()), rows.into(), pick(rows, &[0, 1, 2, 3])]
@@ -110,7 +111,8 @@ fn an_explanation_rebuilds_the_predicted_odds_from_the_tables_own_numbers() {
     let sandbox = trained_on(IRIS);
     let output = sandbox.ok(&format!("explain {MODEL} t.csv --class virginica --against setosa"));
     assert!(output.starts_with("prediction,class,against,log_odds,intercept,w_sepal_length,"));
-    let (local, inputs) = (csv_numbers(&output), csv_numbers(IRIS));
+    let local = csv_numbers(&output);
+    let inputs = csv_numbers(IRIS);
     let probabilities = csv_numbers(&sandbox.ok(&format!("predict {MODEL} t.csv")));
     assert_eq!(local.len(), 6 * 150);
     for ((local, inputs), p) in local.chunks(6).zip(inputs.chunks(4)).zip(probabilities.chunks(3)) {

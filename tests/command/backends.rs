@@ -6,7 +6,8 @@ use crate::sandbox::*;
 
 #[test]
 fn backends_agree_and_read_each_others_checkpoints() {
-    let (sandbox, mut first) = (Sandbox::with(IRIS), None);
+    let sandbox = Sandbox::with(IRIS);
+    let mut first = None;
     let short = "--data t.csv --target species --set model.hidden=[[12,9]] --set training.epochs=3 --set evaluation.method=holdout";
     for trained_on in Backend::built_in() {
         let results = sandbox.json(&format!("{short} --backend {trained_on} --out {trained_on}"));

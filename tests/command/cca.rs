@@ -20,7 +20,8 @@ fn iris_against_its_classes_matches_r() {
 fn scores_are_uncorrelated_variates_of_unit_variance() {
     let sandbox = Sandbox::with(IRIS);
     let analysis = sandbox.json("cca t.csv --x sepal_length,sepal_width --y petal_length,petal_width --scores s.csv");
-    let (scores, rho) = (csv_numbers(&sandbox.text("s.csv")), numbers(&analysis["correlations"]));
+    let scores = csv_numbers(&sandbox.text("s.csv"));
+    let rho = numbers(&analysis["correlations"]);
     let covariance = |(a, b): (usize, usize)| scores.chunks(5).map(|row| row[a] * row[b]).sum::<f64>() / 149.0;
     let found = [(1, 1), (4, 4), (1, 2), (1, 4), (1, 3), (2, 4)].map(covariance);
     assert_near(&found, &[1.0, 1.0, 0.0, 0.0, rho[0], rho[1]], 1e-10);

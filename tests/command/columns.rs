@@ -14,7 +14,8 @@ fn bookkeeping_and_useless_columns_are_left_out_and_named() {
     let names = "n,sample,tag,seen,remark,kind,always,nothing,again";
     let sandbox = Sandbox::with(iris_with(names, |row| {
         let again = &IRIS.lines().nth(row + 1).unwrap()[..3];
-        let (date, kind) = (format!("2024-{:02}-{:02}", row % 12 + 1, row % 28 + 1), ["s", "ve", "vi"][row / 50]);
+        let date = format!("2024-{:02}-{:02}", row % 12 + 1, row % 28 + 1);
+        let kind = ["s", "ve", "vi"][row / 50];
         format!(
             "{},{},F{:x}Q,{date},picked by the gate at post {row},{kind},0.1,,{again}",
             row + 1,
@@ -118,7 +119,8 @@ fn degenerate_tables_are_regularised_and_stay_finite() {
 #[test]
 fn indexes_strides_and_numeric_dates_are_left_out_but_a_designs_factors_are_kept() {
     let sandbox = Sandbox::with(iris_with(",__index_level_0__,pid,day,created_at,dose", |row| {
-        let (sampled, day) = (row * 19 + row * row % 17, 20_200_101 + row / 28 * 100 + row % 28);
+        let sampled = row * 19 + row * row % 17;
+        let day = 20_200_101 + row / 28 * 100 + row % 28;
         format!("{sampled},{},{},{day},{},{}", sampled + 1, 1000 + 10 * row, 1_700_000_000 + sampled * 977, row % 6)
     }));
     let results = sandbox.quick("--target species");

@@ -76,7 +76,8 @@ fn config_for(sandbox: &Sandbox, target: &str) -> Config {
 
 /// The features and classes, and an analysis that every cell affects.
 fn dataset(bytes: Vec<u8>) -> String {
-    let (sandbox, backend) = (Sandbox::with(bytes), trainer::Backend::new(Default::default()).unwrap());
+    let sandbox = Sandbox::with(bytes);
+    let backend = trainer::Backend::new(Default::default()).unwrap();
     let request = trainer::CcaRequest { permutations: Some(0), ..Default::default() };
     trainer::to_json(&trainer::CcaAnalysis::run(&config_for(&sandbox, "y"), &request, &backend).unwrap())
 }

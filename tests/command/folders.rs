@@ -133,7 +133,8 @@ fn training_can_start_from_a_checkpoint() {
 /// `tests/fixtures/README.md` says how these were made. They must never be made again.
 #[test]
 fn format_1_opens() {
-    let (sandbox, at) = (Sandbox::with_copy_of("tests/fixtures/format-1"), "tests/fixtures/format-1");
+    let sandbox = Sandbox::with_copy_of("tests/fixtures/format-1");
+    let at = "tests/fixtures/format-1";
     let found = sandbox.ok(&format!("predict {at}/run/models/3.safetensors {at}/table.csv"));
     assert_near(&csv_numbers(&found), &csv_numbers(&sandbox.text(&format!("{at}/predictions.csv"))), 1e-5);
     for model in ["model", "models/cca", "models/cca-pooled", "models/logistic"] {

@@ -57,7 +57,8 @@ fn a_starter_config_runs_and_its_comments_are_the_defaults() {
 
 #[test]
 fn the_config_reference_has_every_key() {
-    let (reference, settings) = (page("docs/config.md"), serde_json::json!(trainer::Config::default()));
+    let reference = page("docs/config.md");
+    let settings = serde_json::json!(trainer::Config::default());
     for key in
         settings.as_object().unwrap().values().filter_map(|section| section.as_object()).flat_map(|keys| keys.keys())
     {

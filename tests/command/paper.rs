@@ -37,7 +37,8 @@ fn the_share_of_perfect_seeds_agrees_with_jax() {
     let results = Sandbox::with_copy_of("configs").json("--config configs/paper.toml");
     for (name, in_jax) in [("15", 0), ("20", 0), ("30", 0), ("15-15", 1), ("20-20", 7), ("30-30", 31), ("15-15-15", 31)]
     {
-        let (ours, in_jax) = (candidate(&results, name)["perfect_runs"].as_f64().unwrap(), f64::from(in_jax));
+        let ours = candidate(&results, name)["perfect_runs"].as_f64().unwrap();
+        let in_jax = f64::from(in_jax);
         // Three standard deviations of the difference between two counts out of 40.
         let share = (ours + in_jax) / 80.0;
         assert!(

@@ -148,7 +148,8 @@ fn an_accent_is_one_letter_however_it_is_typed_and_a_stray_mark_is_named() {
 
 #[test]
 fn what_pandas_and_numpy_write_reads_as_the_clean_file() {
-    let (clean, rows) = (scores(IRIS, "species"), IRIS.split_once('\n').unwrap().1);
+    let clean = scores(IRIS, "species");
+    let rows = IRIS.split_once('\n').unwrap().1;
     let indexed = table(",0,1,2,3,4", 150, |row| format!("{row},{}", rows.lines().nth(row).unwrap()));
     assert_eq!(scores(indexed, "4"), clean);
     assert_eq!(scores(format!("# {}", IRIS.replace(',', " ")), "species"), clean);

@@ -106,9 +106,11 @@ impl Model {
         let mut values = graph.apply("Where", &[&present, "input", fill], None);
 
         // A missing-value indicator follows its number, and turns on wherever that is NaN.
-        let (mut watched, mut is_indicator) = (Vec::<i64>::new(), Vec::<u8>::new());
+        let mut watched = Vec::<i64>::new();
+let mut is_indicator = Vec::<u8>::new();
         for feature in &self.schema.features {
-            let (first, is_number) = (watched.len() as i64, !matches!(feature.kind, FeatureKind::Category { .. }));
+            let first = watched.len() as i64;
+let is_number = !matches!(feature.kind, FeatureKind::Category { .. });
             for input in 0..feature.input_names().len() {
                 watched.push(first);
                 is_indicator.push(u8::from(is_number && input == 1));

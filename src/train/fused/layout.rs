@@ -35,14 +35,19 @@ pub(super) fn stride_for(width: usize, lanes: usize) -> usize {
 
 impl Layout {
     pub fn new(shape: &Shape, lanes: usize) -> Self {
-        let (mut len, mut transposed_len, mut slots) = (0, 0, Vec::new());
+        let mut len = 0;
+let mut transposed_len = 0;
+let mut slots = Vec::new();
         for (index, layer) in shape.layers().enumerate() {
             let is_output = index == shape.hidden().len();
             let (rows, columns) = if is_output { (layer.outputs, layer.inputs) } else { (layer.inputs, layer.outputs) };
             // Whole squares are transposed.
             let rows = if index == 0 || is_output { rows } else { rows.next_multiple_of(lanes) };
-            let (stride, padded_outputs) = (stride_for(columns, lanes), layer.outputs.next_multiple_of(lanes));
-            let (weights, biases, transposed) = (len, len + rows * stride, transposed_len);
+            let stride = stride_for(columns, lanes);
+let padded_outputs = layer.outputs.next_multiple_of(lanes);
+            let weights = len;
+let biases = len + rows * stride;
+let transposed = transposed_len;
             len = biases + padded_outputs;
             if index > 0 && !is_output {
                 transposed_len += padded_outputs * stride_for(layer.inputs, lanes);

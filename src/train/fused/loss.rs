@@ -33,11 +33,14 @@ impl Loss<'_> {
         simd.vectorize(
             #[inline(always)]
             move || {
-                let (zero, off_target) = (simd.splat_f32s(0.0), smoothing / biases.len() as f32);
-                let (on, off) = (simd.splat_f32s(1.0 - smoothing + off_target), simd.splat_f32s(off_target));
-                let (count, stride) = (rows.div_ceil(S::F32_LANES), stride / S::F32_LANES);
-                let (labels, weights) =
-                    (&S::as_simd_u32s(bytemuck::cast_slice(labels)).0[..count], &S::as_simd_f32s(weights).0[..count]);
+                let zero = simd.splat_f32s(0.0);
+let off_target = smoothing / biases.len() as f32;
+                let on = simd.splat_f32s(1.0 - smoothing + off_target);
+let off = simd.splat_f32s(off_target);
+                let count = rows.div_ceil(S::F32_LANES);
+let stride = stride / S::F32_LANES;
+                let labels = &S::as_simd_u32s(bytemuck::cast_slice(labels)).0[..count];
+let weights = &S::as_simd_f32s(weights).0[..count];
                 let values = S::as_mut_simd_f32s(values).0;
                 let (largest, totals) = S::as_mut_simd_f32s(scratch).0[..2 * count].split_at_mut(count);
                 largest.fill(simd.splat_f32s(f32::MIN));
@@ -65,7 +68,8 @@ impl Loss<'_> {
                     *total = simd.div_f32s(simd.splat_f32s(1.0), *total);
                 }
                 for (class, gradient) in bias_gradient[..biases.len()].iter_mut().enumerate() {
-                    let (values, mut sum) = (&mut values[class * stride..][..count], zero);
+                    let values = &mut values[class * stride..][..count];
+let mut sum = zero;
                     for at in 0..count {
                         let target =
                             simd.select_f32s(simd.equal_u32s(labels[at], simd.splat_u32s(class as u32)), on, off);

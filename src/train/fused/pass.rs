@@ -65,7 +65,8 @@ impl<S: Simd> Pass<'_, S> {
     /// Writes `[rows, classes]`.
     pub fn logits(&self, workspace: &mut Workspace, rows: &[u32], logits: &mut [f32]) {
         let output = &self.layout.output;
-        let (classes, biases) = (output.layer.outputs, &self.parameters[output.biases..]);
+        let classes = output.layer.outputs;
+let biases = &self.parameters[output.biases..];
         for (rows, logits) in rows.chunks(workspace.block_rows).zip(logits.chunks_mut(workspace.block_rows * classes)) {
             self.forward(workspace, rows, None);
             for (row, logits) in logits.chunks_mut(classes).enumerate() {
@@ -85,7 +86,8 @@ impl<S: Simd> Pass<'_, S> {
         (batch, span): (&[u32], Range<usize>),
         gradient: &mut [f32],
     ) -> f32 {
-        let (layout, output) = (self.layout, &self.layout.output);
+        let layout = self.layout;
+let output = &self.layout.output;
         let units: usize = layout.hidden.iter().map(|slot| slot.layer.outputs).sum();
         for slot in layout.hidden.iter().chain([output]) {
             gradient[slot.biases..][..slot.layer.outputs].fill(0.0);
@@ -96,7 +98,8 @@ impl<S: Simd> Pass<'_, S> {
             let first_counter = salt.wrapping_add((start * units) as u32);
             self.forward(workspace, rows, rules.dropout.map(|dropout| (dropout, [first_counter, units as u32])));
 
-            let (labels, weights) = (&workspace.labels[..], &workspace.weights[..]);
+            let labels = &workspace.labels[..];
+let weights = &workspace.weights[..];
             let biases = &self.parameters[output.biases..][..output.layer.outputs];
             let block = Loss {
                 rows: rows.len(),
@@ -140,7 +143,8 @@ impl<S: Simd> Pass<'_, S> {
                 counters[0] = counters[0].wrapping_add(slot.layer.outputs as u32);
             }
         }
-        let (output, (last, last_stride)) = (&layout.output, &workspace.layers[layout.hidden.len()]);
+        let output = &layout.output;
+let (last, last_stride) = &workspace.layers[layout.hidden.len()];
         transpose(
             simd,
             [rows.len(), output.layer.inputs],
@@ -167,8 +171,10 @@ impl<S: Simd> Pass<'_, S> {
     ) {
         let into_gradient = || if is_first { Finish::Store } else { Finish::Add };
         let Self { simd, layout, parameters, .. } = *self;
-        let (output, (last, _)) = (&layout.output, &mut workspace.layers[layout.hidden.len()]);
-        let (classes, units) = (output.layer.outputs, output.layer.inputs);
+        let output = &layout.output;
+let (last, _) = &mut workspace.layers[layout.hidden.len()];
+        let classes = output.layer.outputs;
+let units = output.layer.inputs;
         Product {
             dims: [classes, rows, units],
             left: Left::plain(&workspace.outputs, workspace.row_stride),
@@ -188,7 +194,8 @@ impl<S: Simd> Pass<'_, S> {
 
         for (index, slot) in layout.hidden.iter().enumerate().rev() {
             let [(below, below_stride), (errors, _), ..] = &mut workspace.layers[index..] else { unreachable!() };
-            let (inputs, outputs) = (slot.layer.inputs, slot.layer.outputs);
+            let inputs = slot.layer.inputs;
+let outputs = slot.layer.outputs;
 
             Product {
                 dims: [inputs, rows, outputs],
@@ -215,15 +222,21 @@ impl<S: Simd> Pass<'_, S> {
     #[inline(never)]
     fn gather(&self, rows: &[u32], workspace: &mut Workspace) {
         let Matrix { values, width, labels, .. } = self.matrix;
-        let (values, labels, class_weights) = (&values[..], &labels[..], &self.set.class_weights[..]);
+        let values = &values[..];
+let labels = &labels[..];
+let class_weights = &self.set.class_weights[..];
         rows.clone_into(&mut workspace.held);
         for ((label, weight), &row) in workspace.labels.iter_mut().zip(workspace.weights.iter_mut()).zip(rows) {
             let class = labels[row as usize];
             (*label, *weight) = (f32::from_bits(class), class_weights[class as usize]);
         }
         workspace.weights[rows.len()..].fill(0.0);
-        let (simd, width, (inputs, stride)) = (self.simd, *width, &mut workspace.layers[0]);
-        let (inputs, stride, padded) = (&mut inputs[..], *stride, width.next_multiple_of(S::F32_LANES));
+        let simd = self.simd;
+let width = *width;
+let (inputs, stride) = &mut workspace.layers[0];
+        let inputs = &mut inputs[..];
+let stride = *stride;
+let padded = width.next_multiple_of(S::F32_LANES);
         let [fill, shift, scale] = self.set.transform.each_ref().map(|part| S::as_simd_f32s(&part[..padded]).0);
         simd.vectorize(
             #[inline(always)]
@@ -255,7 +268,8 @@ fn drop_units<S: Simd>(
         move || {
             let lane_numbers: S::u32s =
                 bytemuck::pod_read_unaligned(bytemuck::cast_slice(&LANE_NUMBERS[..S::F32_LANES]));
-            let (threshold, gain) = (simd.splat_u32s(dropout.threshold << 8), simd.splat_f32s(dropout.gain));
+            let threshold = simd.splat_u32s(dropout.threshold << 8);
+let gain = simd.splat_f32s(dropout.gain);
             for (row, values) in values.chunks_exact_mut(stride).take(rows).enumerate() {
                 let mut counters =
                     simd.add_u32s(lane_numbers, simd.splat_u32s(first.wrapping_add(per_row.wrapping_mul(row as u32))));

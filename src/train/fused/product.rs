@@ -71,7 +71,8 @@ impl Product<'_> {
         let mut vector = 0;
         while vector < vectors {
             // One vector alone at the end would be slow.
-            let (rest, column) = (vectors - vector, vector * S::F32_LANES);
+            let rest = vectors - vector;
+let column = vector * S::F32_LANES;
             let width = if rest == widest + 1 && widest > 2 { widest - 1 } else { rest.min(widest) };
             // SAFETY: these columns are below `columns`, and the assertions have found all rows within every slice.
             unsafe {
@@ -92,7 +93,8 @@ impl Product<'_> {
     /// As for [`Self::tiles`], over all rows.
     #[inline(always)]
     unsafe fn strip<S: Simd, const VECTORS: usize>(&mut self, simd: S, column: usize) {
-        let (rows, mut height) = (self.dims[0], const { tallest::<S>(VECTORS) });
+        let rows = self.dims[0];
+let mut height = const { tallest::<S>(VECTORS) };
         let tiles = rows.div_ceil(height);
         while height * tiles > rows {
             height -= 1;
@@ -125,9 +127,13 @@ impl Product<'_> {
         column: usize,
         count: usize,
     ) {
-        let (Left { values, row_step, depth_step }, depth, finish) = (self.left, self.dims[1], &mut self.finish);
-        let (right, right_stride, out, out_stride) =
-            (self.right.0.as_ptr(), self.right.1, self.out.0.as_mut_ptr(), self.out.1);
+        let Left { values, row_step, depth_step } = self.left;
+let depth = self.dims[1];
+let finish = &mut self.finish;
+        let right = self.right.0.as_ptr();
+let right_stride = self.right.1;
+let out = self.out.0.as_mut_ptr();
+let out_stride = self.out.1;
         simd.vectorize(
             #[inline(always)]
             // SAFETY: every offset below is that of an element within the rows, columns and depth that the caller
@@ -136,7 +142,8 @@ impl Product<'_> {
                 let zero = simd.splat_f32s(0.0);
                 for tile in 0..count {
                     let row = row + tile * ROWS;
-                    let (left, out) = (values.as_ptr().add(row * row_step), out.add(row * out_stride + column));
+                    let left = values.as_ptr().add(row * row_step);
+let out = out.add(row * out_stride + column);
                     let mut first = [zero; VECTORS];
                     if let Finish::Relu(biases) = finish {
                         first = biases.as_ptr().add(column).cast::<[S::f32s; VECTORS]>().read_unaligned();
@@ -160,7 +167,8 @@ impl Product<'_> {
                             for r in 0..ROWS {
                                 for v in 0..VECTORS {
                                     let place = out.add(r * out_stride).cast::<S::f32s>().add(v);
-                                    let ($sum, $old) = (sums[r][v], place.read_unaligned());
+                                    let $sum = sums[r][v];
+let $old = place.read_unaligned();
                                     place.write_unaligned($new);
                                 }
                             }

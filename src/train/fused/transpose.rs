@@ -49,9 +49,11 @@ fn exchange<S: Simd, const APART: usize>(simd: S, square: &mut [S::f32s; MOST_LA
 /// For each lane of the two results, its place among the lanes of a pair. Under four apart, a round interleaves
 /// within groups of four lanes, and from there it swaps whole groups: the shuffles that processors do fastest.
 const fn sources(apart: usize, lanes: usize) -> [[u32; MOST_LANES]; 2] {
-    let (mut sources, mut index) = ([[0; MOST_LANES]; 2], 0);
+    let mut sources = [[0; MOST_LANES]; 2];
+let mut index = 0;
     while index < 2 * lanes {
-        let (half, lane) = (index / lanes, index % lanes);
+        let half = index / lanes;
+let lane = index % lanes;
         sources[half][lane] = match apart {
             ..4 => lane % 2 * lanes + lane / 4 * 4 + 2 * half + lane % 4 / 2,
             _ => lane / apart % 2 * lanes + (lane & !apart) + half * apart,
@@ -75,7 +77,8 @@ fn shuffle<S: Simd, const APART: usize>(simd: S, pair: [S::f32s; 2]) -> [S::f32s
             return cast([low, avx512f._mm512_permutex2var_ps(cast(a), cast(sources[1]), cast(b))]);
         }
         if let Some(pulp::x86::V3 { avx, .. }) = simd.downcast_ref() {
-            let (a, b) = (cast(a), cast(b));
+            let a = cast(a);
+let b = cast(b);
             return cast(match APART {
                 ..4 => [avx._mm256_unpacklo_ps(a, b), avx._mm256_unpackhi_ps(a, b)],
                 _ => [avx._mm256_permute2f128_ps::<0x20>(a, b), avx._mm256_permute2f128_ps::<0x31>(a, b)],

@@ -56,9 +56,10 @@ fn update<S: Simd>(
         move || {
             let is_adam = rules.optimizer == Optimizer::Adam;
             let kept = simd.splat_f32s(1.0 - batch.rate * rules.weight_decay);
-            let (momentum, beta2) = (simd.splat_f32s(rules.momentum), simd.splat_f32s(rules.beta2));
-            let (first_gain, second_gain) =
-                (simd.splat_f32s(if is_adam { 1.0 - rules.momentum } else { 1.0 }), simd.splat_f32s(1.0 - rules.beta2));
+            let momentum = simd.splat_f32s(rules.momentum);
+let beta2 = simd.splat_f32s(rules.beta2);
+            let first_gain = simd.splat_f32s(if is_adam { 1.0 - rules.momentum } else { 1.0 });
+let second_gain = simd.splat_f32s(1.0 - rules.beta2);
             // Both unbiasing factors are folded into the rate and the epsilon.
             let root = batch.unbias[1].sqrt();
             let rate = simd.splat_f32s(if is_adam { -batch.rate * batch.unbias[0] / root } else { -batch.rate });

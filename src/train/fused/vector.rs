@@ -69,7 +69,9 @@ pub(super) fn exp<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
 #[inline(always)]
 pub(super) fn ln<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
     // Split x into 2^k × m with m between √½ and √2, and sum the series of 2 atanh((m - 1) / (m + 1)).
-    let (bits, one, shift) = (simd.transmute_u32s_f32s(x), simd.splat_f32s(1.0), simd.splat_u32s(23));
+    let bits = simd.transmute_u32s_f32s(x);
+let one = simd.splat_f32s(1.0);
+let shift = simd.splat_u32s(23);
     let k = simd
         .wrapping_dyn_shr_u32s(simd.sub_u32s(bits, simd.splat_u32s(std::f32::consts::FRAC_1_SQRT_2.to_bits())), shift);
     let m = simd.transmute_f32s_u32s(simd.sub_u32s(bits, simd.wrapping_dyn_shl_u32s(k, shift)));

@@ -105,19 +105,23 @@ fn forward(
     rules: &Rules,
     #[comptime] geometry: Geometry,
 ) {
-    let (stride, last) = (comptime!(geometry.stride), comptime!(geometry.layers.len() - 1));
+    let stride = comptime!(geometry.stride);
+let last = comptime!(geometry.layers.len() - 1);
     let units = comptime!(geometry.units_below(last));
     #[unroll]
     for layer in 0..comptime!(last + 1) {
         let place = comptime!(geometry.layers[layer]);
         for item in range_stepped(UNIT_POS as usize, groups * place.outputs, geometry.threads) {
-            let (first_row, unit) = (item / place.outputs * ROWS_AT_ONCE, item % place.outputs);
-            let (values_at, weights_at) = (first_row * stride + place.inputs_at, place.weights_at + unit);
+            let first_row = item / place.outputs * ROWS_AT_ONCE;
+let unit = item % place.outputs;
+            let values_at = first_row * stride + place.inputs_at;
+let weights_at = place.weights_at + unit;
             let depth = comptime!(place.inputs + 1);
             let sums = weighted_sums(&*tile, weights, values_at, weights_at, depth, place.outputs, stride);
             #[unroll]
             for offset in 0..ROWS_AT_ONCE {
-                let (row, mut value) = (first_row + offset, sums[offset]);
+                let row = first_row + offset;
+let mut value = sums[offset];
                 if comptime!(layer < last) {
                     let mut bits = counter + row as u32 * units + comptime!(geometry.units_below(layer)) + unit as u32;
                     bits = (bits ^ (bits >> 16)) * FIRST_MULTIPLIER;
@@ -144,7 +148,8 @@ fn loss(
 ) {
     let place = comptime!(geometry.layers[geometry.layers.len() - 1]);
     let row = UNIT_POS as usize * geometry.stride;
-    let (mut largest, mut total) = (tile[row + place.outputs_at], 0.0f32);
+    let mut largest = tile[row + place.outputs_at];
+let mut total = 0.0f32;
     for class in 0..place.outputs {
         largest = max(largest, tile[row + place.outputs_at + class]);
     }
@@ -169,14 +174,17 @@ fn backward(
     gain: f32,
     #[comptime] geometry: Geometry,
 ) {
-    let (stride, last) = (comptime!(geometry.stride), comptime!(geometry.layers.len() - 1));
+    let stride = comptime!(geometry.stride);
+let last = comptime!(geometry.layers.len() - 1);
     #[unroll]
     for above in 0..last {
-        let (place, below) = (comptime!(geometry.layers[last - above]), comptime!(geometry.layers[last - above - 1]));
+        let place = comptime!(geometry.layers[last - above]);
+let below = comptime!(geometry.layers[last - above - 1]);
         for item in range_stepped(UNIT_POS as usize, groups * place.inputs, geometry.threads) {
-            let (first_row, unit) = (item / place.inputs * ROWS_AT_ONCE, item % place.inputs);
-            let (errors_at, weights_at) =
-                (first_row * stride + place.errors_at, place.weights_at + unit * place.outputs);
+            let first_row = item / place.inputs * ROWS_AT_ONCE;
+let unit = item % place.inputs;
+            let errors_at = first_row * stride + place.errors_at;
+let weights_at = place.weights_at + unit * place.outputs;
             let sums = weighted_sums(&*tile, weights, errors_at, weights_at, place.outputs, 1usize, stride);
             #[unroll]
             for offset in 0..ROWS_AT_ONCE {
@@ -204,13 +212,17 @@ pub fn train(
     #[comptime] is_adam: bool,
     #[comptime] geometry: Geometry,
 ) {
-    let (count, stride, threads) =
-        (comptime!(geometry.parameters), comptime!(geometry.stride), comptime!(geometry.threads));
-    let (tile_rows, width) = (comptime!(geometry.tile_rows), comptime!(geometry.layers[0].inputs));
-    let (owned, units) =
-        (comptime!(count.div_ceil(threads)), comptime!(geometry.units_below(geometry.layers.len() - 1)));
-    let (run, thread) = (CUBE_POS, UNIT_POS as usize);
-    let (constants_at, rows_at) = (words[4 * run] as usize, words[4 * run + 1] as usize);
+    let count = comptime!(geometry.parameters);
+let stride = comptime!(geometry.stride);
+let threads = comptime!(geometry.threads);
+    let tile_rows = comptime!(geometry.tile_rows);
+let width = comptime!(geometry.layers[0].inputs);
+    let owned = comptime!(count.div_ceil(threads));
+let units = comptime!(geometry.units_below(geometry.layers.len() - 1));
+    let run = CUBE_POS;
+let thread = UNIT_POS as usize;
+    let constants_at = words[4 * run] as usize;
+let rows_at = words[4 * run + 1] as usize;
 
     let mut weights = Shared::<[f32]>::new_slice(count);
     let mut tile = Shared::<[f32]>::new_slice(comptime!(tile_rows * stride));
@@ -228,7 +240,8 @@ pub fn train(
     let mut gradients = Array::<f32>::new(owned);
     for step in span.from..min(span.to, words[4 * run + 3]) {
         let batch_at = words[4 * run + 2] as usize + step as usize * BATCH_WORDS;
-        let (start, length) = (rows_at + words[batch_at] as usize, words[batch_at + 1] as usize);
+        let start = rows_at + words[batch_at] as usize;
+let length = words[batch_at + 1] as usize;
         #[unroll]
         for own in 0..owned {
             gradients[own] = 0.0;
@@ -240,8 +253,10 @@ pub fn train(
             let rows = min(length - done, tile_rows);
             let groups = rows.div_ceil(ROWS_AT_ONCE);
             for item in range_stepped(thread, rows * width, threads) {
-                let (row, column) = (item / width, item % width);
-                let (cell, at) = (table[words[start + done + row] as usize * width + column], constants_at + column);
+                let row = item / width;
+let column = item % width;
+                let cell = table[words[start + done + row] as usize * width + column];
+let at = constants_at + column;
                 let filled = select(cell >= MISSING, float_at(words, at), cell);
                 tile[row * stride + column] = (filled - float_at(words, at + width)) * float_at(words, at + 2 * width);
             }
@@ -259,7 +274,8 @@ pub fn train(
             #[unroll]
             for own in 0..owned {
                 let at = 4 * span.runs as usize + 2 * min(own * threads + thread, comptime!(count - 1));
-                let (input, error) = (words[at] as usize, words[at + 1] as usize);
+                let input = words[at] as usize;
+let error = words[at + 1] as usize;
                 for row in 0..rows {
                     gradients[own] += tile[row * stride + input] * tile[row * stride + error];
                 }
@@ -277,7 +293,8 @@ pub fn train(
         let rate = float_at(words, batch_at + 3);
         #[unroll]
         for own in 0..owned {
-            let (index, gradient) = (own * threads + thread, gradients[own]);
+            let index = own * threads + thread;
+let gradient = gradients[own];
             if index < count {
                 let at = run * count + index;
                 let mut direction = first[at] * rules.momentum + gradient;

@@ -28,17 +28,21 @@ pub(super) struct GpuStep<'a> {
 
 /// Lays a network and a tile of rows out in workgroup memory; `None` if they do not fit.
 fn geometry(shape: &Shape, limits: GpuLimits) -> Option<Geometry> {
-    let (mut layers, mut inputs_at) = (Vec::new(), 0);
+    let mut layers = Vec::new();
+let mut inputs_at = 0;
     for layer in shape.layers() {
         let errors_at = inputs_at + layer.inputs + 1;
         let outputs_at = errors_at + layer.outputs;
-        let (inputs, outputs, weights_at) = (layer.inputs, layer.outputs, layer.weights.start);
+        let inputs = layer.inputs;
+let outputs = layer.outputs;
+let weights_at = layer.weights.start;
         layers.push(Place { inputs, outputs, weights_at, inputs_at, errors_at, outputs_at });
         inputs_at = outputs_at;
     }
     let loss_at = inputs_at + shape.outputs();
     // An odd stride spreads the rows over the memory banks.
-    let (stride, parameters) = ((loss_at + 1) | 1, shape.parameters());
+    let stride = (loss_at + 1) | 1;
+let parameters = shape.parameters();
     let threads = limits.workgroup_threads.min(MOST_THREADS);
     let room = (limits.workgroup_bytes / 4).checked_sub(parameters)? / stride;
     let tile_rows = room.min(TILE_ROWS.1).min(threads) / ROWS_AT_ONCE * ROWS_AT_ONCE;
@@ -115,7 +119,8 @@ impl Step for GpuStep<'_> {
         let length = words.len();
         let [words, labels] = [self.burn.integers(words, [length]), self.labels.clone()]
             .map(|list| list.try_into_primitive::<CubeBackend>().expect(ON_WGPU));
-        let (dims, table) = (stack.parameters.dims(), flat(&self.burn.table));
+        let dims = stack.parameters.dims();
+let table = flat(&self.burn.table);
         let losses = flat(&self.burn.floats(vec![0.0; legs.len() * steps], [1, legs.len() * steps]));
         let state = [&stack.parameters, &stack.first, &stack.second].map(|tensor| flat(tensor).copy());
 
