@@ -1,162 +1,127 @@
-//! CCA of inputs against class indicators, and the rules that classify in its space.
+//! The rules that classify in the space of the canonical variates.
 
-use burn::tensor::Device;
+use super::canonical::Fit;
+use super::{Block, Sample};
+use crate::model::{Body, ClassShapes, Network, Pipeline};
+use crate::task::{Classes, Head};
+use crate::tensors::{tensor, to_values};
 
-use super::{Block, Moments, Solution, tensor, to_values};
-use crate::dataset::{Dataset, Encoded, Inputs, Scaling};
-use crate::model::{ClassShapes, Classifier, Network};
+const LEAST_VARIANCE: f64 = 1e-9;
+/// A class with no rows counts as this many, so that its log prior is finite.
+const ROWS_OF_ABSENT_CLASS: f64 = 1e-3;
+/// This share of the pooled covariance keeps a class's own invertible.
+const POOLED_SHARE: f64 = 1e-6;
+/// A class with no rows gets only this share of it, and so is never the nearest.
+const POOLED_SHARE_OF_ABSENT_CLASS: f64 = 1e-9;
 
-/// The ridge for classes with no spread along some direction, where the correlation would be exactly 1.
-const SEPARABLE_RIDGE: f64 = 1e-3;
-
-pub(crate) struct Discriminant<'a> {
-    dataset: &'a Dataset,
-    rows: &'a [u32],
-    scaling: &'a Scaling,
-    device: Device,
-    /// `None` where the rows have one class or no input that varies.
-    fit: Option<(Moments, Solution)>,
+/// The classes as the canonical variates see them.
+pub(super) struct Discriminant<'a> {
+    sample: Sample<'a>,
+    labels: &'a [u32],
+    /// The sample's rows in each class.
+    counts: Vec<usize>,
+    /// `[inputs, roots]`.
+    weights: &'a [f64],
     /// `[classes, roots]`.
     means: Vec<f64>,
-    counts: Vec<usize>,
-    pub ridge: f64,
-}
-
-/// One indicator for each class.
-pub(super) fn class_indicators(dataset: &Dataset) -> Inputs {
-    Inputs { columns: vec![Encoded::Levels { codes: dataset.labels.clone(), count: dataset.classes() }] }
+    /// The unbiased variance of each variate within classes.
+    variances: Vec<f64>,
 }
 
 impl<'a> Discriminant<'a> {
-    /// `scaling` must standardise `rows`. The ridge is raised above `ridge` where the problem needs it.
-    pub fn fit(dataset: &'a Dataset, rows: &'a [u32], scaling: &'a Scaling, ridge: f64, device: &Device) -> Self {
-        let indicators = class_indicators(dataset);
-        let class_scaling = Scaling::standardise(&indicators, rows);
-        let blocks =
-            [Block { inputs: &dataset.inputs, scaling }, Block { inputs: &indicators, scaling: &class_scaling }];
-        let device = device.clone();
-let counts = dataset.class_counts(rows);
-        let Some(moments) = Moments::new(blocks, rows, &device) else {
-            return Self { dataset, rows, scaling, device, fit: None, means: Vec::new(), counts, ridge };
-        };
-        let mut ridge = if ridge > 0.0 { ridge } else { moments.needed_ridge(rows.len()) };
-        let mut solution = moments.solve([ridge, 0.0]);
-        if solution.correlations[0] > 1.0 - 1e-9 {
-            ridge = SEPARABLE_RIDGE;
-            solution = moments.solve([ridge, 0.0]);
-        }
+    pub fn new(sample: Sample<'a>, classes: &'a Classes, fit: &'a Fit) -> Self {
+        let Fit { moments, solution, target_scaling } = fit;
+        let roots = solution.roots();
+        let weights = &solution.sides.x.weights;
+
         // A variate's covariance with a class's indicator is the class's share of rows times its mean.
-        let roots = solution.correlations.len();
-        let weights = tensor(solution.sides[0].weights.clone(), roots, &device);
-        let mut means = to_values(moments.cross.clone().transpose().matmul(weights));
+        let covariances = moments.cross.clone().transpose().matmul(tensor(weights.clone(), roots, sample.device));
+        let mut means = to_values(covariances);
         for (class, mean) in means.chunks_mut(roots).enumerate() {
-            let factor = class_scaling.scale[class] * class_scaling.shift[class];
+            let factor = target_scaling.scale[class] * target_scaling.shift[class];
             mean.iter_mut().for_each(|value| *value = if factor > 0.0 { *value / factor } else { 0.0 });
         }
-        Self { dataset, rows, scaling, device, fit: Some((moments, solution)), means, counts, ridge }
-    }
 
-    pub fn correlations(&self) -> &[f64] {
-        self.fit.as_ref().map_or(&[], |(_, solution)| &solution.correlations)
-    }
-
-    /// `[inputs, roots]`.
-    fn weights(&self) -> &[f64] {
-        self.fit.as_ref().map_or(&[], |(_, solution)| &solution.sides[0].weights)
-    }
-
-    /// The unbiased variance of each variate within classes.
-    fn within_variances(&self) -> Vec<f64> {
-        let rows = self.rows.len();
-let classes = self.counts.iter().filter(|&&count| count > 0).count();
-        let correction = rows as f64 / (rows - classes).max(1) as f64;
-        self.correlations().iter().map(|rho| (1.0 - rho * rho).max(1e-9) * correction).collect()
+        let rows = sample.rows.len();
+        let correction = rows as f64 / (rows - classes.present(sample.rows)).max(1) as f64;
+        let variances =
+            solution.correlations.iter().map(|rho| (1.0 - rho * rho).max(LEAST_VARIANCE) * correction).collect();
+        Self { sample, labels: &classes.labels, counts: classes.counts(sample.rows), weights, means, variances }
     }
 
     /// Nearest centroid at unit within-class variance, plus the log prior: linear discriminant analysis.
-    pub fn pooled(&self) -> Classifier {
-        let inputs = self.scaling.scale.len();
-let classes = self.counts.len();
-let variances = self.within_variances();
-        let roots = variances.len();
-        let mut biases: Vec<f64> =
-            self.counts.iter().map(|&count| ((count as f64).max(1e-3) / self.rows.len() as f64).ln()).collect();
-        let mut weights = vec![0.0; inputs * classes];
-        if roots > 0 {
-            let slopes: Vec<f64> =
-                self.means.iter().zip(variances.iter().cycle()).map(|(mean, variance)| mean / variance).collect();
-            for ((bias, mean), slope) in biases.iter_mut().zip(self.means.chunks(roots)).zip(slopes.chunks(roots)) {
-                *bias -= 0.5 * mean.iter().zip(slope).map(|(mean, slope)| mean * slope).sum::<f64>();
-            }
-            let matrix = |values: &[f64]| tensor(values.to_vec(), roots, &self.device);
-            weights = to_values(matrix(self.weights()).matmul(matrix(&slopes).transpose()));
+    pub fn pooled(&self) -> Pipeline {
+        let roots = self.variances.len();
+        let slopes: Vec<f64> =
+            self.means.iter().zip(self.variances.iter().cycle()).map(|(mean, variance)| mean / variance).collect();
+        let mut biases = log_priors(&self.counts);
+        for ((bias, mean), slope) in biases.iter_mut().zip(self.means.chunks(roots)).zip(slopes.chunks(roots)) {
+            *bias -= 0.5 * mean.iter().zip(slope).map(|(mean, slope)| mean * slope).sum::<f64>();
         }
-        Classifier::new(self.scaling.clone(), Network::linear(inputs, &weights, &biases))
+        let matrix = |values: &[f64]| tensor(values.to_vec(), roots, self.sample.device);
+        let weights = to_values(matrix(self.weights).matmul(matrix(&slopes).transpose()));
+        classifier(self.sample, &weights, &biases)
     }
 
     /// Least Mahalanobis distance under each class's own covariance, with no determinant or prior.
-    pub fn per_class(&self) -> Classifier {
-        let variances = self.within_variances();
-let classes = self.counts.len();
-        let roots = variances.len();
-        if roots == 0 {
-            return self.pooled();
+    pub fn per_class(self) -> Pipeline {
+        let roots = self.variances.len();
+        let mut covariances = self.scatters();
+        for (matrix, &count) in covariances.chunks_mut(roots * roots).zip(&self.counts) {
+            self.scatter_to_covariance(matrix, count);
         }
-        let scores = Block { inputs: &self.dataset.inputs, scaling: self.scaling }.project(
-            self.rows,
-            self.weights(),
-            &self.device,
-        );
-        let mut covariances = vec![0.0; classes * roots * roots];
-        for (score, class) in scores.chunks(roots).zip(self.dataset.labels_of(self.rows)) {
-            let mean = &self.means[class as usize * roots..];
-            for (cell, sum) in covariances[class as usize * roots * roots..][..roots * roots].iter_mut().enumerate() {
-                *sum += (score[cell / roots] - mean[cell / roots]) * (score[cell % roots] - mean[cell % roots]);
-            }
-        }
-        for (covariance, &count) in covariances.chunks_mut(roots * roots).zip(&self.counts) {
-            // A class with too few rows to have a shape borrows the pooled one, and one with none is never nearest.
-            let (own, pooled) = if count > roots {
-                (1.0 / (count - 1) as f64, 1e-6)
-            } else {
-                (0.0, if count == 0 { 1e-9 } else { 1.0 })
-            };
-            covariance.iter_mut().for_each(|sum| *sum *= own);
-            covariance
-                .iter_mut()
-                .step_by(roots + 1)
-                .zip(&variances)
-                .for_each(|(cell, variance)| *cell += pooled * variance);
-        }
-        let network = Network::linear(self.scaling.scale.len(), self.weights(), &vec![0.0; roots]);
-        let class_shapes = Some(ClassShapes { classes, means: self.means.clone(), covariances });
-        Classifier { scaling: self.scaling.clone(), network, class_shapes }
+        let variates = Network::linear(self.sample.dataset.inputs.width(), self.weights, &vec![0.0; roots]);
+        let shapes = ClassShapes { classes: self.counts.len(), means: self.means, covariances };
+        let body = Body::PerClass { variates, shapes };
+        Pipeline { encoder: self.sample.standard.clone(), body, head: Head::Softmax }
     }
 
-    /// The canonical plane, as two `[inputs, 2]` matrices on standardised inputs: one projects a row onto it, and the
-    /// other lifts a point of it to the mean of the rows that project there. With one root, the second axis is the
-    /// top principal component of what that root leaves unexplained. `None` if the inputs span no plane.
-    pub fn plane(&self) -> Option<[Vec<f64>; 2]> {
-        let (moments, solution) = self.fit.as_ref().filter(|(moments, _)| moments.ranks()[0] >= 2)?;
-        let axes = &moments.axes[0];
-let roots = solution.correlations.len();
-        // In whitened coordinates the covariance is the identity, so the lift `S A (Aᵀ S A)⁻¹` needs only
-        // orthonormal axes.
-        let whitened =
-            axes.weighted(f64::sqrt).transpose().matmul(tensor(self.weights().to_vec(), roots, &self.device));
-        let unit = |vector: burn::tensor::Tensor<2>| vector.clone() / vector.square().sum_dim(0).sqrt();
-        let first = unit(whitened.clone().narrow(1, 0, 1));
-        let without_first = |vector: burn::tensor::Tensor<2>| {
-            vector.clone() - first.clone().matmul(first.clone().transpose().matmul(vector))
-        };
-        let second = if roots >= 2 {
-            unit(without_first(whitened.narrow(1, 1, 1)))
-        } else {
-            let variances = tensor(axes.variances.clone(), 1, &self.device);
-            let start = tensor((1..=axes.variances.len()).map(|index| 1.0 / index as f64).collect(), 1, &self.device);
-            (0..100).fold(without_first(start), |vector, _| unit(without_first(vector * variances.clone())))
-        };
-        let both = burn::tensor::Tensor::cat(vec![first, second], 1);
-        Some([axes.whitening(0.0), axes.weighted(f64::sqrt)].map(|basis| to_values(basis.matmul(both.clone()))))
+    /// Each class's sums of products about its mean, `[classes, roots, roots]`.
+    fn scatters(&self) -> Vec<f64> {
+        let Sample { dataset, rows, standard, device } = self.sample;
+        let roots = self.variances.len();
+        let scores = Block { inputs: &dataset.inputs, scaling: standard }.project(rows, self.weights, device);
+        let mut scatters = vec![0.0; self.counts.len() * roots * roots];
+        for (score, &row) in scores.chunks(roots).zip(rows) {
+            let class = self.labels[row as usize] as usize;
+            let deviation = |root: usize| score[root] - self.means[class * roots + root];
+            for (cell, sum) in scatters[class * roots * roots..][..roots * roots].iter_mut().enumerate() {
+                *sum += deviation(cell / roots) * deviation(cell % roots);
+            }
+        }
+        scatters
     }
+
+    /// A class with too few rows to have a shape borrows the pooled one.
+    fn scatter_to_covariance(&self, matrix: &mut [f64], count: usize) {
+        let roots = self.variances.len();
+        let has_shape = count > roots;
+        let own_weight = if has_shape { 1.0 / (count - 1) as f64 } else { 0.0 };
+        let pooled_weight = match count {
+            0 => POOLED_SHARE_OF_ABSENT_CLASS,
+            _ if has_shape => POOLED_SHARE,
+            _ => 1.0,
+        };
+        matrix.iter_mut().for_each(|sum| *sum *= own_weight);
+        for (cell, variance) in matrix.iter_mut().step_by(roots + 1).zip(&self.variances) {
+            *cell += pooled_weight * variance;
+        }
+    }
+}
+
+/// The rule for rows that give no variate.
+pub(super) fn priors_only(sample: Sample, classes: &Classes) -> Pipeline {
+    let weights = vec![0.0; sample.dataset.inputs.width() * classes.count];
+    classifier(sample, &weights, &log_priors(&classes.counts(sample.rows)))
+}
+
+fn log_priors(counts: &[usize]) -> Vec<f64> {
+    let rows = counts.iter().sum::<usize>() as f64;
+    counts.iter().map(|&count| ((count as f64).max(ROWS_OF_ABSENT_CLASS) / rows).ln()).collect()
+}
+
+/// `weights` is `[inputs, classes]`.
+fn classifier(sample: Sample, weights: &[f64], biases: &[f64]) -> Pipeline {
+    let network = Network::linear(sample.dataset.inputs.width(), weights, biases);
+    Pipeline::new(sample.standard.clone(), network, Head::Softmax)
 }
