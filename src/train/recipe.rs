@@ -1,7 +1,16 @@
 //! The two recipes: a default for every training key.
 
-use crate::config::{BatchSize, ClassWeights, Init, Optimizer, RecipeName, Schedule, StepChoice, TrainingConfig};
+use crate::config::{BatchSize, ClassWeights, Init, Optimizer, RecipeName, Schedule, StepChoice, Task, TrainingConfig};
 use crate::model::Shape;
+use crate::task::Loss;
+
+const PLAIN_BATCH_ROWS: usize = 200;
+const PLAIN_EPOCHS: usize = 200;
+/// Under the tuned recipe small tables get a floor on steps, and large ones a ceiling on rows seen.
+const FEWEST_STEPS: usize = 1200;
+const MOST_ROWS_SEEN: usize = 600_000;
+const FEWEST_EPOCHS: usize = 10;
+const USUAL_EPOCHS: usize = 150;
 
 /// The `[training]` table with nothing left open.
 #[derive(Clone, Debug)]
@@ -24,49 +33,67 @@ pub(crate) struct Recipe {
     pub class_weights: ClassWeights,
     pub init: Init,
     pub step: StepChoice,
+    pub loss: Loss,
 }
 
 impl Recipe {
-    /// Fills every open key of `config` from its recipe, for a table of this many rows.
-    pub fn resolve(config: &mut TrainingConfig, rows: usize) -> Self {
-        let name = *config.recipe.get_or_insert(RecipeName::Tuned);
+    /// Takes every open key of `config` from its recipe, for a table of this many rows.
+    pub fn new(config: &TrainingConfig, rows: usize, task: Task) -> Self {
+        let name = config.recipe.unwrap_or(RecipeName::Tuned);
         let tuned = name == RecipeName::Tuned;
         let pick = |tuned_value: f64, plain_value: f64| if tuned { tuned_value } else { plain_value };
-        let optimizer = *config.optimizer.get_or_insert(Optimizer::Adam);
+        let optimizer = config.optimizer.unwrap_or(Optimizer::Adam);
         let adam = optimizer == Optimizer::Adam;
-
-        let batch_rows = match rows {
-            ..400 => 32,
-            400..16_000 => 64,
-            16_000..64_000 => 128,
-            _ => 256,
-        };
-        let batch_size = *config.batch_size.get_or_insert(BatchSize::Rows(if tuned { batch_rows } else { 200 }));
-        let steps_per_epoch = match batch_size {
-            BatchSize::Full => 1,
-            BatchSize::Rows(size) => rows.div_ceil(size),
-        };
-        // Small tables get a floor on steps, and large ones a ceiling on rows seen.
-        let tuned_epochs = 1200_usize.div_ceil(steps_per_epoch).max((600_000 / rows).clamp(10, 150));
+        let batch_rows = if tuned { tuned_batch_rows(rows) } else { PLAIN_BATCH_ROWS };
+        let batch_size = config.batch_size.unwrap_or(BatchSize::Rows(batch_rows));
+        // Keys that apply only to classes are left neutral for numbers, so that the recipe says only what is done.
+        let has_classes = task == Task::Classification;
+        let label_smoothing = if has_classes { config.label_smoothing.unwrap_or(pick(0.1, 0.0)) } else { 0.0 };
         Self {
             name,
-            epochs: *config.epochs.get_or_insert(if tuned { tuned_epochs } else { 200 }),
+            epochs: config.epochs.unwrap_or(if tuned { tuned_epochs(rows, batch_size) } else { PLAIN_EPOCHS }),
             batch_size,
-            learning_rate: *config.learning_rate.get_or_insert(if adam { pick(0.007, 0.001) } else { pick(0.1, 0.01) }),
+            learning_rate: config.learning_rate.unwrap_or(if adam { pick(0.007, 0.001) } else { pick(0.1, 0.01) }),
             optimizer,
-            momentum: *config.momentum.get_or_insert(0.9),
-            beta2: *config.beta2.get_or_insert(pick(0.99, 0.999)),
-            weight_decay: *config.weight_decay.get_or_insert(pick(if adam { 0.1 } else { 0.003 }, 0.0)),
-            schedule: *config.schedule.get_or_insert(if tuned { Schedule::Cosine } else { Schedule::Constant }),
-            warmup: *config.warmup.get_or_insert(pick(0.05, 0.0)),
-            dropout: *config.dropout.get_or_insert(pick(0.2, 0.0)),
-            dropout_width: *config.dropout_width.get_or_insert(if tuned { 128 } else { 0 }),
-            label_smoothing: *config.label_smoothing.get_or_insert(pick(0.1, 0.0)),
-            patience: *config.patience.get_or_insert(0),
-            validation_fraction: *config.validation_fraction.get_or_insert(0.15),
-            class_weights: *config.class_weights.get_or_insert(ClassWeights::None),
-            init: *config.init.get_or_insert(if tuned { Init::Mirrored } else { Init::He }),
-            step: *config.step.get_or_insert(StepChoice::Auto),
+            momentum: config.momentum.unwrap_or(0.9),
+            beta2: config.beta2.unwrap_or(pick(0.99, 0.999)),
+            weight_decay: config.weight_decay.unwrap_or(pick(if adam { 0.1 } else { 0.003 }, 0.0)),
+            schedule: config.schedule.unwrap_or(if tuned { Schedule::Cosine } else { Schedule::Constant }),
+            warmup: config.warmup.unwrap_or(pick(0.05, 0.0)),
+            dropout: config.dropout.unwrap_or(pick(if has_classes { 0.2 } else { 0.03 }, 0.0)),
+            dropout_width: config.dropout_width.unwrap_or(if tuned { 128 } else { 0 }),
+            label_smoothing,
+            patience: config.patience.unwrap_or(0),
+            validation_fraction: config.validation_fraction.unwrap_or(0.15),
+            class_weights: config.class_weights.filter(|_| has_classes).unwrap_or(ClassWeights::None),
+            init: config.init.unwrap_or(if tuned { Init::Mirrored } else { Init::He }),
+            step: config.step.unwrap_or(StepChoice::Auto),
+            loss: Loss::new(task, label_smoothing),
+        }
+    }
+
+    /// The table that gives this recipe for any number of rows.
+    pub fn to_config(&self) -> TrainingConfig {
+        TrainingConfig {
+            recipe: Some(self.name),
+            epochs: Some(self.epochs),
+            batch_size: Some(self.batch_size),
+            learning_rate: Some(self.learning_rate),
+            optimizer: Some(self.optimizer),
+            momentum: Some(self.momentum),
+            beta2: Some(self.beta2),
+            weight_decay: Some(self.weight_decay),
+            schedule: Some(self.schedule),
+            warmup: Some(self.warmup),
+            dropout: Some(self.dropout),
+            dropout_width: Some(self.dropout_width),
+            label_smoothing: Some(self.label_smoothing),
+            patience: Some(self.patience),
+            validation_fraction: Some(self.validation_fraction),
+            class_weights: Some(self.class_weights),
+            init: Some(self.init),
+            step: Some(self.step),
+            start_from: None,
         }
     }
 
@@ -96,8 +123,25 @@ impl Recipe {
     }
 
     /// A narrow layer has no units to spare, and would lose to a wide one through dropout alone.
-    pub(super) fn dropout_for(&self, shape: &Shape) -> f64 {
+    pub fn dropout_for(&self, shape: &Shape) -> f64 {
         let narrowest = shape.hidden().iter().copied().min().unwrap_or(0);
         self.dropout * (narrowest as f64 / self.dropout_width.max(1) as f64).min(1.0)
     }
+}
+
+fn tuned_batch_rows(rows: usize) -> usize {
+    match rows {
+        ..400 => 32,
+        400..16_000 => 64,
+        16_000..64_000 => 128,
+        _ => 256,
+    }
+}
+
+fn tuned_epochs(rows: usize, batch_size: BatchSize) -> usize {
+    let steps_per_epoch = match batch_size {
+        BatchSize::Full => 1,
+        BatchSize::Rows(size) => rows.div_ceil(size),
+    };
+    FEWEST_STEPS.div_ceil(steps_per_epoch).max((MOST_ROWS_SEEN / rows).clamp(FEWEST_EPOCHS, USUAL_EPOCHS))
 }

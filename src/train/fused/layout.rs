@@ -1,10 +1,11 @@
 //! Where parameters lie in the kernel's padded buffers.
 //!
-//! A hidden layer is `[inputs, outputs]`, so that vectors run along its units. The output layer often has only two or
-//! three units, so it is `[classes, inputs]` and its vectors run along rows of the batch. Padding is zero and stays so.
+//! A hidden layer is `[inputs, outputs]`, so that vectors run along its units. The output layer often has only a
+//! few units, so it is `[outputs, inputs]` and its vectors run along rows of the batch. Padding is zero and stays so.
 
 use pulp::Simd;
 
+use super::strided::Strided;
 use super::transpose::transpose;
 use super::vector::{Aligned, MOST_LANES};
 use crate::model::{Layer, Shape};
@@ -19,6 +20,19 @@ pub(super) struct Slot {
     pub transposed: usize,
 }
 
+impl Slot {
+    /// The layer's weights in a padded buffer of parameters or gradients.
+    #[inline(always)]
+    pub fn weights_in<'a>(&self, padded: &'a [f32]) -> Strided<&'a [f32]> {
+        Strided::new(&padded[self.weights..], self.stride)
+    }
+
+    #[inline(always)]
+    pub fn weights_in_mut<'a>(&self, padded: &'a mut [f32]) -> Strided<&'a mut [f32]> {
+        Strided::new(&mut padded[self.weights..], self.stride)
+    }
+}
+
 pub(super) struct Layout {
     pub hidden: Vec<Slot>,
     pub output: Slot,
@@ -27,27 +41,31 @@ pub(super) struct Layout {
     pub transposed_len: usize,
 }
 
-/// Rows a multiple of 512 bytes apart would crowd into a few cache sets, so they are spaced one line further.
+/// Rows a multiple of this many floats apart would crowd into a few cache sets.
+const CROWDED_STRIDE: usize = 128;
+
+/// Whole vectors, and a cache line more where rows would crowd.
 pub(super) fn stride_for(width: usize, lanes: usize) -> usize {
     let padded = width.next_multiple_of(lanes);
-    if padded.is_multiple_of(128) { padded + MOST_LANES } else { padded }
+    if padded.is_multiple_of(CROWDED_STRIDE) { padded + MOST_LANES } else { padded }
 }
 
 impl Layout {
     pub fn new(shape: &Shape, lanes: usize) -> Self {
         let mut len = 0;
-let mut transposed_len = 0;
-let mut slots = Vec::new();
+        let mut transposed_len = 0;
+        let mut slots = Vec::new();
         for (index, layer) in shape.layers().enumerate() {
             let is_output = index == shape.hidden().len();
-            let (rows, columns) = if is_output { (layer.outputs, layer.inputs) } else { (layer.inputs, layer.outputs) };
+            let rows = if is_output { layer.outputs } else { layer.inputs };
+            let columns = if is_output { layer.inputs } else { layer.outputs };
             // Whole squares are transposed.
             let rows = if index == 0 || is_output { rows } else { rows.next_multiple_of(lanes) };
             let stride = stride_for(columns, lanes);
-let padded_outputs = layer.outputs.next_multiple_of(lanes);
+            let padded_outputs = layer.outputs.next_multiple_of(lanes);
             let weights = len;
-let biases = len + rows * stride;
-let transposed = transposed_len;
+            let biases = len + rows * stride;
+            let transposed = transposed_len;
             len = biases + padded_outputs;
             if index > 0 && !is_output {
                 transposed_len += padded_outputs * stride_for(layer.inputs, lanes);
@@ -87,13 +105,8 @@ let transposed = transposed_len;
     /// Refreshes the copies that the backward pass multiplies by.
     pub fn transpose_hidden<S: Simd>(&self, simd: S, parameters: &[f32], transposed: &mut [f32]) {
         for (below, slot) in self.hidden.iter().zip(&self.hidden[1..]) {
-            let dims = [slot.layer.inputs, slot.layer.outputs];
-            transpose(
-                simd,
-                dims,
-                (&parameters[slot.weights..], slot.stride),
-                (&mut transposed[slot.transposed..], below.stride),
-            );
+            let copy = Strided::new(&mut transposed[slot.transposed..], below.stride);
+            transpose(simd, slot.layer.inputs, slot.layer.outputs, slot.weights_in(parameters), copy);
         }
     }
 }

@@ -2,10 +2,14 @@
 //!
 //! The code is written once over `pulp`'s portable vectors, and the instruction set is chosen at run time.
 
+mod dropout;
 mod layout;
 mod loss;
 mod pass;
 mod product;
+mod strided;
+#[cfg(test)]
+mod tests;
 mod transpose;
 mod update;
 mod vector;
@@ -16,10 +20,11 @@ use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
 use self::layout::Layout;
-use self::pass::{Pass, Workspace};
+use self::pass::{Part, Pass, Workspace};
 use self::vector::Aligned;
-use super::step::{Leg, Rules, Stack, Step};
-use super::{Matrix, TrainingSet};
+use super::batches::BatchPlan;
+use super::data::{Matrix, TrainingSet};
+use super::step::{Hyperparameters, Stack, State, Step};
 use crate::model::{Shape, to_floats};
 
 /// A batch is cut into parts of at least this many rows and this much work, which idle threads can share. The cut
@@ -27,6 +32,12 @@ use crate::model::{Shape, to_floats};
 const PART_ROWS: usize = 256;
 const PART_WORK: usize = 16_000_000;
 const MOST_PARTS: usize = 16;
+/// Scoring is cut more coarsely, since each of its parts makes its own workspace.
+const SCORING_PART_WORK: usize = 16 * PART_WORK;
+const WORK_PER_CALL: usize = 5_000_000_000;
+
+#[cfg(test)]
+pub(super) const INSTRUCTION_SETS: [&str; 5] = ["widest", "avx2", "scalar", "four lanes", "sixteen lanes"];
 
 pub(super) struct FusedStep<'a> {
     matrix: &'a Matrix,
@@ -81,94 +92,102 @@ impl Instructions {
 }
 
 impl Step for FusedStep<'_> {
-    fn advance(&self, stack: &mut Stack, legs: &[Leg]) -> Vec<Vec<f32>> {
-        let tensors = [&mut stack.parameters, &mut stack.first, &mut stack.second];
+    fn advance(&self, stack: &mut Stack, plans: &[BatchPlan]) -> Vec<Vec<f32>> {
         // Each tensor is moved out, so that flex holds the only reference and lends its storage without a copy.
-        let mut storage = tensors.map(|tensor| {
+        let mut storage = stack.state.each_mut().map(|tensor| {
             let tensor = std::mem::replace(tensor, Tensor::empty([1, 1], &tensor.device()));
             tensor.try_into_primitive::<Flex>().expect("the fused step is chosen only on flex")
         });
-        let size = stack.shape.parameters();
-        let [parameters, first, second] = storage.each_mut().map(|tensor| tensor.storage_mut::<f32>().chunks_mut(size));
-        let runs = parameters.zip(first).zip(second).zip(legs.iter().zip(&stack.sets));
-        let losses = runs.map(|(((parameters, first), second), (leg, set))| {
-            let state = [parameters, first, second];
-            self.instructions.dispatch(Advance {
-                matrix: self.matrix,
-                shape: stack.shape,
-                rules: stack.rules,
-                set,
-                leg,
-                state,
-            })
-        });
-        let losses = losses.collect();
-        [stack.parameters, stack.first, stack.second] = storage.map(Tensor::from_primitive::<Flex>);
+        let Stack { shape, hyperparameters, .. } = *stack;
+        let mut runs = storage.each_mut().map(|tensor| tensor.storage_mut::<f32>().chunks_mut(shape.parameters()));
+        let mut losses = Vec::with_capacity(plans.len());
+        for (plan, &set) in plans.iter().zip(&stack.sets) {
+            let state = runs.each_mut().map(|runs| runs.next().expect("the stack has a row for each run"));
+            let advance = Advance { matrix: self.matrix, shape, hyperparameters, set, plan, state };
+            losses.push(self.instructions.dispatch(advance));
+        }
+        stack.state = storage.map(Tensor::<2>::from_primitive::<Flex>);
         losses
     }
 
-    fn logits(&self, stack: &Stack, rows: &[&[u32]]) -> Vec<Vec<f32>> {
-        let parameters = to_floats(stack.parameters.clone());
+    fn outputs(&self, stack: &Stack, rows: &[&[u32]]) -> Vec<Vec<f32>> {
+        let parameters = to_floats(stack.state.parameters.clone());
         let runs = parameters.chunks(stack.shape.parameters()).zip(&stack.sets).zip(rows);
-        let logits = runs.map(|((parameters, set), rows)| {
-            self.instructions.dispatch(Logits { matrix: self.matrix, shape: stack.shape, set, parameters, rows })
+        let outputs = runs.map(|((parameters, set), rows)| {
+            self.instructions.dispatch(Outputs { matrix: self.matrix, shape: stack.shape, set, parameters, rows })
         });
-        logits.collect()
+        outputs.collect()
     }
 
     fn work_per_call(&self) -> usize {
-        5_000_000_000
+        WORK_PER_CALL
     }
 }
 
-/// One run's leg.
+/// Takes one run through its plan.
 struct Advance<'a> {
     matrix: &'a Matrix,
     shape: &'a Shape,
-    rules: Rules,
+    hyperparameters: Hyperparameters,
     set: &'a TrainingSet,
-    leg: &'a Leg,
-    /// The parameters and the optimiser's two moments.
-    state: [&'a mut [f32]; 3],
+    plan: &'a BatchPlan,
+    state: State<&'a mut [f32]>,
+}
+
+/// What one part of a batch writes to.
+struct Buffers {
+    workspace: Workspace,
+    gradient: Aligned,
 }
 
 impl WithSimd for Advance<'_> {
     type Output = Vec<f32>;
 
     fn with_simd<S: Simd>(self, simd: S) -> Vec<f32> {
-        let Self { matrix, shape, rules, set, leg, state } = self;
-        let Some(longest) = leg.batches.iter().map(|batch| batch.length as usize).max() else { return Vec::new() };
+        let Self { matrix, shape, hyperparameters, set, plan, mut state } = self;
+        let Some(longest) = plan.batches.iter().map(|batch| batch.length as usize).max() else { return Vec::new() };
         let layout = Layout::new(shape, S::F32_LANES);
-        let mut padded = state.each_ref().map(|values| layout.pack(values));
+        let mut padded = state.each_mut().map(|values| layout.pack(values));
         let mut transposed = Aligned::zeros(layout.transposed_len);
         let parts_for =
             |rows: usize| (rows / PART_ROWS).min(rows * shape.parameters() / PART_WORK).clamp(1, MOST_PARTS);
-        let mut parts: Vec<_> =
-            (0..parts_for(longest)).map(|_| (Workspace::new(&layout, longest), Aligned::zeros(layout.len))).collect();
+        let mut buffers: Vec<Buffers> = (0..parts_for(longest))
+            .map(|_| Buffers { workspace: Workspace::new(&layout, longest), gradient: Aligned::zeros(layout.len) })
+            .collect();
 
-        let mut losses = Vec::with_capacity(leg.batches.len());
-        for batch in &leg.batches {
-            layout.transpose_hidden(simd, &padded[0], &mut transposed);
-            let pass = Pass { simd, layout: &layout, matrix, set, parameters: &padded[0] };
-            let rows = leg.rows_of(batch);
+        let mut losses = Vec::with_capacity(plan.batches.len());
+        for batch in &plan.batches {
+            layout.transpose_hidden(simd, &padded.parameters, &mut transposed);
+            let pass = Pass { simd, layout: &layout, matrix, set, parameters: &padded.parameters };
+            let rows = plan.rows_of(batch);
             let part_rows = rows.len().div_ceil(parts_for(rows.len()));
-            let parts = &mut parts[..rows.len().div_ceil(part_rows)];
-            let learn = |(index, (workspace, gradient)): (usize, &mut (Workspace, Aligned))| {
-                let span = index * part_rows..rows.len().min((index + 1) * part_rows);
-                pass.gradient(workspace, &transposed, (rules, batch.salt), (rows, span), gradient)
+            let buffers = &mut buffers[..rows.len().div_ceil(part_rows)];
+            let learn = |(index, buffers): (usize, &mut Buffers)| {
+                let part = Part {
+                    batch: rows,
+                    span: index * part_rows..rows.len().min((index + 1) * part_rows),
+                    salt: batch.salt,
+                    hyperparameters: &hyperparameters,
+                    transposed: &transposed,
+                };
+                pass.gradient(&mut buffers.workspace, &part, &mut buffers.gradient)
             };
-            losses.push(match parts {
+            losses.push(match buffers {
                 [only] => learn((0, only)),
-                _ => parts.par_iter_mut().enumerate().map(learn).collect::<Vec<f32>>().into_iter().sum(),
+                _ => buffers.par_iter_mut().enumerate().map(learn).collect::<Vec<f32>>().into_iter().sum(),
             });
-            update::apply(simd, rules, batch, &mut padded, parts.iter().map(|(_, gradient)| &gradient[..]));
+            let gradients = buffers.iter().map(|buffers| &buffers.gradient[..]);
+            update::apply(simd, hyperparameters, batch, &mut padded, gradients);
         }
-        padded.iter().zip(state).for_each(|(padded, values)| layout.unpack(padded, values));
+        layout.unpack(&padded.parameters, state.parameters);
+        layout.unpack(&padded.first_moment, state.first_moment);
+        layout.unpack(&padded.second_moment, state.second_moment);
         losses
     }
 }
 
-struct Logits<'a> {
+/// Scores some rows with one run's network.
+struct Outputs<'a> {
     matrix: &'a Matrix,
     shape: &'a Shape,
     set: &'a TrainingSet,
@@ -176,20 +195,20 @@ struct Logits<'a> {
     rows: &'a [u32],
 }
 
-impl WithSimd for Logits<'_> {
+impl WithSimd for Outputs<'_> {
     type Output = Vec<f32>;
 
     fn with_simd<S: Simd>(self, simd: S) -> Vec<f32> {
         let Self { matrix, shape, set, parameters, rows } = self;
         let layout = Layout::new(shape, S::F32_LANES);
         let pass = Pass { simd, layout: &layout, matrix, set, parameters: &layout.pack(parameters) };
-        let part_rows = (16 * PART_WORK / shape.parameters()).next_multiple_of(PART_ROWS).max(PART_ROWS);
-        let mut logits = vec![0.0; rows.len() * shape.outputs()];
-        logits.par_chunks_mut(part_rows * shape.outputs()).zip(rows.par_chunks(part_rows)).for_each(
-            |(logits, rows)| {
-                pass.logits(&mut Workspace::new(&layout, rows.len()), rows, logits);
+        let part_rows = (SCORING_PART_WORK / shape.parameters()).next_multiple_of(PART_ROWS).max(PART_ROWS);
+        let mut outputs = vec![0.0; rows.len() * shape.outputs()];
+        outputs.par_chunks_mut(part_rows * shape.outputs()).zip(rows.par_chunks(part_rows)).for_each(
+            |(outputs, rows)| {
+                pass.outputs(&mut Workspace::new(&layout, rows.len()), rows, outputs);
             },
         );
-        logits
+        outputs
     }
 }

@@ -4,31 +4,34 @@ use std::ops::Range;
 
 use pulp::Simd;
 
+use super::dropout::Mask;
 use super::layout::{Layout, stride_for};
-use super::loss::Loss;
+use super::loss::BlockLoss;
 use super::product::{Finish, Left, Product};
+use super::strided::Strided;
 use super::transpose::transpose;
 use super::vector::{Aligned, MOST_LANES};
-use crate::train::step::{Dropout, Rules};
-use crate::train::{Matrix, TrainingSet};
+use crate::task::Loss;
+use crate::train::data::{InputScaling, Matrix, StoredTargets, TrainingSet};
+use crate::train::step::Hyperparameters;
 
 /// Few enough that a block stays in cache, and enough that the weights are not passed over too often.
 const MOST_BLOCK_ROWS: usize = 160;
+/// The cross-entropy keeps two numbers for each row.
+const LOSS_SCRATCH: usize = 2;
 
 /// One block's values. Going backward, each layer's activations are overwritten by the loss's gradient at them.
 pub(super) struct Workspace {
     block_rows: usize,
-    /// The scaled inputs and then each hidden layer, `[rows, units]`, with their strides.
-    layers: Vec<(Aligned, usize)>,
-    /// The stride of the two matrices below.
-    row_stride: usize,
+    /// The scaled inputs and then each hidden layer, `[rows, units]`.
+    layers: Vec<Strided<Aligned>>,
     /// The last hidden layer as `[units, rows]`, and then room for the loss to work in.
-    last_by_unit: Aligned,
-    /// `[classes, rows]`: the logits, and then the gradient at them.
-    outputs: Aligned,
-    labels: Aligned,
+    last_by_unit: Strided<Aligned>,
+    /// `[outputs, rows]`, and then the gradient at them.
+    outputs: Strided<Aligned>,
+    targets: Aligned,
     weights: Aligned,
-    /// The rows whose inputs, labels and weights are in place. A small full batch is gathered only once.
+    /// The rows whose inputs, targets and weights are in place. A small full batch is gathered only once.
     held: Vec<u32>,
 }
 
@@ -41,15 +44,26 @@ impl Workspace {
         let row_stride = stride_for(block_rows, layout.lanes);
         Self {
             block_rows,
-            layers: strides.map(|stride| (Aligned::zeros(block_rows * stride), stride)).collect(),
-            row_stride,
-            last_by_unit: Aligned::zeros(layout.output.stride.max(2) * row_stride),
-            outputs: Aligned::zeros(layout.output.layer.outputs * row_stride),
-            labels: Aligned::zeros(block_rows),
+            layers: strides.map(|stride| Strided::zeros(block_rows, stride)).collect(),
+            last_by_unit: Strided::zeros(layout.output.stride.max(LOSS_SCRATCH), row_stride),
+            outputs: Strided::zeros(layout.output.layer.outputs, row_stride),
+            targets: Aligned::zeros(block_rows),
             weights: Aligned::zeros(block_rows),
             held: Vec::new(),
         }
     }
+}
+
+/// One thread's part of a batch.
+pub(super) struct Part<'a> {
+    /// The rows of the whole batch.
+    pub batch: &'a [u32],
+    /// Which of them are this part's.
+    pub span: Range<usize>,
+    pub salt: u32,
+    pub hyperparameters: &'a Hyperparameters,
+    /// The hidden layers' weights as `[outputs, inputs]`.
+    pub transposed: &'a [f32],
 }
 
 /// One run's network, at its present weights.
@@ -62,182 +76,191 @@ pub(super) struct Pass<'a, S> {
 }
 
 impl<S: Simd> Pass<'_, S> {
-    /// Writes `[rows, classes]`.
-    pub fn logits(&self, workspace: &mut Workspace, rows: &[u32], logits: &mut [f32]) {
-        let output = &self.layout.output;
-        let classes = output.layer.outputs;
-let biases = &self.parameters[output.biases..];
-        for (rows, logits) in rows.chunks(workspace.block_rows).zip(logits.chunks_mut(workspace.block_rows * classes)) {
+    /// Writes `[rows, outputs]`.
+    pub fn outputs(&self, workspace: &mut Workspace, rows: &[u32], outputs: &mut [f32]) {
+        let width = self.layout.output.layer.outputs;
+        let biases = &self.parameters[self.layout.output.biases..];
+        for (rows, outputs) in rows.chunks(workspace.block_rows).zip(outputs.chunks_mut(workspace.block_rows * width)) {
             self.forward(workspace, rows, None);
-            for (row, logits) in logits.chunks_mut(classes).enumerate() {
-                for (class, logit) in logits.iter_mut().enumerate() {
-                    *logit = workspace.outputs[class * workspace.row_stride + row] + biases[class];
+            let Strided { values, stride } = workspace.outputs.view();
+            for (row, outputs) in outputs.chunks_mut(width).enumerate() {
+                for (unit, output) in outputs.iter_mut().enumerate() {
+                    *output = values[unit * stride + row] + biases[unit];
                 }
             }
         }
     }
 
-    /// Writes the share of the batch's mean gradient that comes from its rows in `span`, and gives their summed loss.
-    pub fn gradient(
-        &self,
-        workspace: &mut Workspace,
-        transposed: &[f32],
-        (rules, salt): (Rules, u32),
-        (batch, span): (&[u32], Range<usize>),
-        gradient: &mut [f32],
-    ) -> f32 {
+    /// Writes the share of the batch's mean gradient that comes from a part's rows, and gives their summed loss.
+    pub fn gradient(&self, workspace: &mut Workspace, part: &Part, gradient: &mut [f32]) -> f32 {
         let layout = self.layout;
-let output = &self.layout.output;
+        let output = &layout.output;
+        let Hyperparameters { loss, dropout, .. } = *part.hyperparameters;
         let units: usize = layout.hidden.iter().map(|slot| slot.layer.outputs).sum();
         for slot in layout.hidden.iter().chain([output]) {
             gradient[slot.biases..][..slot.layer.outputs].fill(0.0);
         }
-        let mut loss = 0.0;
-        for start in span.clone().step_by(workspace.block_rows) {
-            let rows = &batch[start..span.end.min(start + workspace.block_rows)];
-            let first_counter = salt.wrapping_add((start * units) as u32);
-            self.forward(workspace, rows, rules.dropout.map(|dropout| (dropout, [first_counter, units as u32])));
+        let mut total = 0.0;
+        for start in part.span.clone().step_by(workspace.block_rows) {
+            let span = start..part.span.end.min(start + workspace.block_rows);
+            let rows = &part.batch[span.clone()];
+            let counter = part.salt.wrapping_add((start * units) as u32);
+            self.forward(workspace, rows, dropout.map(|dropout| Mask { dropout, counter, per_row: units as u32 }));
 
-            let labels = &workspace.labels[..];
-let weights = &workspace.weights[..];
-            let biases = &self.parameters[output.biases..][..output.layer.outputs];
-            let block = Loss {
+            let block = BlockLoss {
                 rows: rows.len(),
-                labels,
-                weights,
-                biases,
-                smoothing: rules.smoothing,
-                per_row: 1.0 / batch.len() as f32,
+                targets: &workspace.targets,
+                weights: &workspace.weights,
+                biases: &self.parameters[output.biases..][..output.layer.outputs],
+                per_row: 1.0 / part.batch.len() as f32,
+                outputs: workspace.outputs.view_mut(),
+                bias_gradient: &mut gradient[output.biases..],
             };
-            loss += block.replace_logits(
-                self.simd,
-                (&mut workspace.outputs, workspace.row_stride),
-                &mut workspace.last_by_unit,
-                &mut gradient[output.biases..],
-            );
-
-            let gain = rules.dropout.map_or(1.0, |dropout| dropout.gain);
-            self.backward(workspace, transposed, (rows.len(), start == span.start), gain, gradient);
+            total += match loss {
+                Loss::CrossEntropy { smoothing } => {
+                    block.cross_entropy(self.simd, smoothing, &mut workspace.last_by_unit.values)
+                }
+                Loss::Squared => block.squared_error(self.simd),
+            };
+            self.backward(workspace, part, span, gradient);
         }
-        loss
+        total
     }
 
-    /// Leaves the logits, less their biases, in `outputs`. Dropout comes with its first counter and the step between rows.
-    fn forward(&self, workspace: &mut Workspace, rows: &[u32], mut dropout: Option<(Dropout, [u32; 2])>) {
+    /// Leaves the outputs, less their biases, in the workspace.
+    fn forward(&self, workspace: &mut Workspace, rows: &[u32], mut mask: Option<Mask>) {
         let Self { simd, layout, parameters, .. } = *self;
         if workspace.held != rows {
-            self.gather(rows, workspace);
+            rows.clone_into(&mut workspace.held);
+            self.gather_targets(rows, workspace);
+            self.gather_inputs(rows, workspace.layers[0].view_mut());
         }
         for (index, slot) in layout.hidden.iter().enumerate() {
-            let [(below, below_stride), (values, _), ..] = &mut workspace.layers[index..] else { unreachable!() };
+            let [below, values, ..] = &mut workspace.layers[index..] else { unreachable!() };
             Product {
-                dims: [rows.len(), slot.layer.inputs, slot.layer.outputs],
-                left: Left::plain(below, *below_stride),
-                right: (&parameters[slot.weights..], slot.stride),
-                out: (values, slot.stride),
-                finish: Finish::Relu(&parameters[slot.biases..]),
+                rows: rows.len(),
+                depth: slot.layer.inputs,
+                columns: slot.layer.outputs,
+                left: Left::plain(below.view()),
+                right: slot.weights_in(parameters),
+                out: values.view_mut(),
+                finish: Finish::Relu { biases: &parameters[slot.biases..] },
             }
             .compute(simd);
-            if let Some((dropout, counters)) = &mut dropout {
-                drop_units(simd, *dropout, *counters, [rows.len(), slot.layer.outputs], (values, slot.stride));
-                counters[0] = counters[0].wrapping_add(slot.layer.outputs as u32);
+            if let Some(mask) = &mut mask {
+                mask.apply(simd, rows.len(), slot.layer.outputs, values.view_mut());
+                mask.counter = mask.counter.wrapping_add(slot.layer.outputs as u32);
             }
         }
         let output = &layout.output;
-let (last, last_stride) = &workspace.layers[layout.hidden.len()];
-        transpose(
-            simd,
-            [rows.len(), output.layer.inputs],
-            (last, *last_stride),
-            (&mut workspace.last_by_unit, workspace.row_stride),
-        );
+        let last = workspace.layers[layout.hidden.len()].view();
+        transpose(simd, rows.len(), output.layer.inputs, last, workspace.last_by_unit.view_mut());
         Product {
-            dims: [output.layer.outputs, output.layer.inputs, rows.len()],
-            left: Left::plain(&parameters[output.weights..], output.stride),
-            right: (&workspace.last_by_unit, workspace.row_stride),
-            out: (&mut workspace.outputs, workspace.row_stride),
+            rows: output.layer.outputs,
+            depth: output.layer.inputs,
+            columns: rows.len(),
+            left: Left::plain(output.weights_in(parameters)),
+            right: workspace.last_by_unit.view(),
+            out: workspace.outputs.view_mut(),
             finish: Finish::Store,
         }
         .compute(simd);
     }
 
-    fn backward(
-        &self,
-        workspace: &mut Workspace,
-        transposed: &[f32],
-        (rows, is_first): (usize, bool),
-        gain: f32,
-        gradient: &mut [f32],
-    ) {
-        let into_gradient = || if is_first { Finish::Store } else { Finish::Add };
+    /// For the block that is at `span` in the batch.
+    fn backward(&self, workspace: &mut Workspace, part: &Part, span: Range<usize>, gradient: &mut [f32]) {
         let Self { simd, layout, parameters, .. } = *self;
+        let rows = span.len();
+        let gain = part.hyperparameters.dropout.map_or(1.0, |dropout| dropout.gain);
+        let into_gradient = || if span.start == part.span.start { Finish::Store } else { Finish::Add };
         let output = &layout.output;
-let (last, _) = &mut workspace.layers[layout.hidden.len()];
-        let classes = output.layer.outputs;
-let units = output.layer.inputs;
+        let last = &mut workspace.layers[layout.hidden.len()];
         Product {
-            dims: [classes, rows, units],
-            left: Left::plain(&workspace.outputs, workspace.row_stride),
-            right: (last, output.stride),
-            out: (&mut gradient[output.weights..], output.stride),
+            rows: output.layer.outputs,
+            depth: rows,
+            columns: output.layer.inputs,
+            left: Left::plain(workspace.outputs.view()),
+            right: last.view(),
+            out: output.weights_in_mut(gradient),
             finish: into_gradient(),
         }
         .compute(simd);
         Product {
-            dims: [rows, classes, units],
-            left: Left::transposed(&workspace.outputs, workspace.row_stride),
-            right: (&parameters[output.weights..], output.stride),
-            out: (last, output.stride),
-            finish: Finish::Gate(gain, &mut gradient[layout.hidden[layout.hidden.len() - 1].biases..]),
+            rows,
+            depth: output.layer.outputs,
+            columns: output.layer.inputs,
+            left: Left::transposed(workspace.outputs.view()),
+            right: output.weights_in(parameters),
+            out: last.view_mut(),
+            finish: Finish::Gate { gain, column_sums: &mut gradient[layout.hidden[layout.hidden.len() - 1].biases..] },
         }
         .compute(simd);
 
         for (index, slot) in layout.hidden.iter().enumerate().rev() {
-            let [(below, below_stride), (errors, _), ..] = &mut workspace.layers[index..] else { unreachable!() };
-            let inputs = slot.layer.inputs;
-let outputs = slot.layer.outputs;
-
+            let [below, errors, ..] = &mut workspace.layers[index..] else { unreachable!() };
             Product {
-                dims: [inputs, rows, outputs],
-                left: Left::transposed(below, *below_stride),
-                right: (errors, slot.stride),
-                out: (&mut gradient[slot.weights..], slot.stride),
+                rows: slot.layer.inputs,
+                depth: rows,
+                columns: slot.layer.outputs,
+                left: Left::transposed(below.view()),
+                right: errors.view(),
+                out: slot.weights_in_mut(gradient),
                 finish: into_gradient(),
             }
             .compute(simd);
             if index > 0 {
                 Product {
-                    dims: [rows, outputs, inputs],
-                    left: Left::plain(errors, slot.stride),
-                    right: (&transposed[slot.transposed..], *below_stride),
-                    out: (below, *below_stride),
-                    finish: Finish::Gate(gain, &mut gradient[layout.hidden[index - 1].biases..]),
+                    rows,
+                    depth: slot.layer.outputs,
+                    columns: slot.layer.inputs,
+                    left: Left::plain(errors.view()),
+                    right: Strided::new(&part.transposed[slot.transposed..], below.stride),
+                    out: below.view_mut(),
+                    finish: Finish::Gate { gain, column_sums: &mut gradient[layout.hidden[index - 1].biases..] },
                 }
                 .compute(simd);
             }
         }
     }
 
-    /// Copies rows out of the shared matrix, filled and scaled for this run, with their labels and weights.
+    /// Copies rows' targets out of the shared matrix, with their weights in the loss.
     #[inline(never)]
-    fn gather(&self, rows: &[u32], workspace: &mut Workspace) {
-        let Matrix { values, width, labels, .. } = self.matrix;
-        let values = &values[..];
-let labels = &labels[..];
-let class_weights = &self.set.class_weights[..];
-        rows.clone_into(&mut workspace.held);
-        for ((label, weight), &row) in workspace.labels.iter_mut().zip(workspace.weights.iter_mut()).zip(rows) {
-            let class = labels[row as usize];
-            (*label, *weight) = (f32::from_bits(class), class_weights[class as usize]);
+    fn gather_targets(&self, rows: &[u32], workspace: &mut Workspace) {
+        let slots = workspace.targets.iter_mut().zip(workspace.weights.iter_mut()).zip(rows);
+        match &self.matrix.targets {
+            StoredTargets::Labels(labels) => {
+                let labels = &labels[..];
+                let class_weights = &self.set.class_weights[..];
+                for ((target, weight), &row) in slots {
+                    let class = labels[row as usize];
+                    *target = f32::from_bits(class);
+                    *weight = class_weights[class as usize];
+                }
+            }
+            StoredTargets::Numbers { values, .. } => {
+                let values = &values[..];
+                let scaling = self.set.target_scaling;
+                for ((target, weight), &row) in slots {
+                    *target = scaling.apply(values[row as usize]);
+                    *weight = 1.0;
+                }
+            }
         }
         workspace.weights[rows.len()..].fill(0.0);
+    }
+
+    /// Copies rows out of the shared matrix, filled and scaled for this run.
+    #[inline(never)]
+    fn gather_inputs(&self, rows: &[u32], inputs: Strided<&mut [f32]>) {
         let simd = self.simd;
-let width = *width;
-let (inputs, stride) = &mut workspace.layers[0];
-        let inputs = &mut inputs[..];
-let stride = *stride;
-let padded = width.next_multiple_of(S::F32_LANES);
-        let [fill, shift, scale] = self.set.transform.each_ref().map(|part| S::as_simd_f32s(&part[..padded]).0);
+        let Strided { values: inputs, stride } = inputs;
+        let values = &self.matrix.values[..];
+        let width = self.matrix.width;
+        let padded = width.next_multiple_of(S::F32_LANES);
+        let InputScaling { fill, shift, scale } = &self.set.input_scaling;
+        let fill = S::as_simd_f32s(&fill[..padded]).0;
+        let shift = S::as_simd_f32s(&shift[..padded]).0;
+        let scale = S::as_simd_f32s(&scale[..padded]).0;
         simd.vectorize(
             #[inline(always)]
             move || {
@@ -252,41 +275,4 @@ let padded = width.next_multiple_of(S::F32_LANES);
             },
         );
     }
-}
-
-#[inline(never)]
-fn drop_units<S: Simd>(
-    simd: S,
-    dropout: Dropout,
-    [first, per_row]: [u32; 2],
-    [rows, units]: [usize; 2],
-    (values, stride): (&mut [f32], usize),
-) {
-    const LANE_NUMBERS: [u32; MOST_LANES] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
-    simd.vectorize(
-        #[inline(always)]
-        move || {
-            let lane_numbers: S::u32s =
-                bytemuck::pod_read_unaligned(bytemuck::cast_slice(&LANE_NUMBERS[..S::F32_LANES]));
-            let threshold = simd.splat_u32s(dropout.threshold << 8);
-let gain = simd.splat_f32s(dropout.gain);
-            for (row, values) in values.chunks_exact_mut(stride).take(rows).enumerate() {
-                let mut counters =
-                    simd.add_u32s(lane_numbers, simd.splat_u32s(first.wrapping_add(per_row.wrapping_mul(row as u32))));
-                for value in S::as_mut_simd_f32s(&mut values[..units.next_multiple_of(S::F32_LANES)]).0 {
-                    let mut bits = counters;
-                    for (shift, multiplier) in [(16, Dropout::MULTIPLIERS[0]), (15, Dropout::MULTIPLIERS[1])] {
-                        bits = simd.xor_u32s(bits, simd.wrapping_dyn_shr_u32s(bits, simd.splat_u32s(shift)));
-                        bits = simd.mul_u32s(bits, simd.splat_u32s(multiplier));
-                    }
-                    *value = simd.select_f32s(
-                        simd.less_than_u32s(bits, threshold),
-                        simd.splat_f32s(0.0),
-                        simd.mul_f32s(*value, gain),
-                    );
-                    counters = simd.add_u32s(counters, simd.splat_u32s(S::F32_LANES as u32));
-                }
-            }
-        },
-    );
 }

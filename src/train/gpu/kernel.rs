@@ -1,20 +1,46 @@
 //! The CubeCL kernel. A workgroup keeps one run's weights and a tile of rows in its own memory for many steps.
 //!
 //! Each row of the tile holds, layer by layer, the layer's inputs, a constant 1 for its biases, and the errors at its
-//! outputs; then the logits and the row's loss. A layer's biases follow its weights, so they are one more input's.
+//! outputs; then the network's outputs and the row's loss. A layer's biases follow its weights, so they are one
+//! more input's.
 
 #![allow(missing_docs, reason = "CubeCL's macros make public items without any")]
 
+use std::mem::offset_of;
+
 use cubecl::prelude::*;
 
+use crate::train::batches::Batch;
 use crate::train::burn_step::MISSING;
-use crate::train::step::{ADAM_EPSILON, Batch, Dropout};
+use crate::train::step::{ADAM_EPSILON, Dropout};
 
 /// A thread takes this many rows through each weight that it loads.
 pub const ROWS_AT_ONCE: usize = 4;
-const BATCH_WORDS: usize = size_of::<Batch>() / 4;
-const FIRST_MULTIPLIER: u32 = Dropout::MULTIPLIERS[0];
-const SECOND_MULTIPLIER: u32 = Dropout::MULTIPLIERS[1];
+
+/// A run's header: where its constants, its rows and its batches start, and its number of batches.
+pub const HEADER_WORDS: usize = 4;
+pub const CONSTANTS_AT: usize = 0;
+pub const ROWS_AT: usize = 1;
+pub const BATCHES_AT: usize = 2;
+pub const BATCH_COUNT_AT: usize = 3;
+/// A run's constants are the inputs' fills, shifts and scales, the target's shift and scale, and the class weights.
+const INPUT_CONSTANTS: usize = 3;
+const TARGET_CONSTANTS: usize = 2;
+
+const WORD: usize = size_of::<u32>();
+const BATCH_WORDS: usize = size_of::<Batch>() / WORD;
+const START_AT: usize = offset_of!(Batch, start) / WORD;
+const LENGTH_AT: usize = offset_of!(Batch, length) / WORD;
+const SALT_AT: usize = offset_of!(Batch, salt) / WORD;
+const RATE_AT: usize = offset_of!(Batch, rate) / WORD;
+const FIRST_CORRECTION_AT: usize = offset_of!(Batch, first_correction) / WORD;
+const SECOND_CORRECTION_AT: usize = offset_of!(Batch, second_correction) / WORD;
+
+const FIRST_SHIFT: u32 = Dropout::ROUNDS[0].shift;
+const FIRST_MULTIPLIER: u32 = Dropout::ROUNDS[0].multiplier;
+const SECOND_SHIFT: u32 = Dropout::ROUNDS[1].shift;
+const SECOND_MULTIPLIER: u32 = Dropout::ROUNDS[1].multiplier;
+const UNUSED_BITS: u32 = Dropout::UNUSED_BITS;
 
 /// One layer's sizes, where its weights start, and where its values start in a row of the tile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -55,7 +81,7 @@ pub struct Span {
 }
 
 #[derive(CubeLaunch, CubeType)]
-pub struct Rules {
+pub struct Hyperparameters {
     momentum: f32,
     beta2: f32,
     weight_decay: f32,
@@ -102,32 +128,32 @@ fn forward(
     weights: &Shared<[f32]>,
     groups: usize,
     counter: u32,
-    rules: &Rules,
+    hyper: &Hyperparameters,
     #[comptime] geometry: Geometry,
 ) {
     let stride = comptime!(geometry.stride);
-let last = comptime!(geometry.layers.len() - 1);
+    let last = comptime!(geometry.layers.len() - 1);
     let units = comptime!(geometry.units_below(last));
     #[unroll]
     for layer in 0..comptime!(last + 1) {
         let place = comptime!(geometry.layers[layer]);
         for item in range_stepped(UNIT_POS as usize, groups * place.outputs, geometry.threads) {
             let first_row = item / place.outputs * ROWS_AT_ONCE;
-let unit = item % place.outputs;
+            let unit = item % place.outputs;
             let values_at = first_row * stride + place.inputs_at;
-let weights_at = place.weights_at + unit;
+            let weights_at = place.weights_at + unit;
             let depth = comptime!(place.inputs + 1);
             let sums = weighted_sums(&*tile, weights, values_at, weights_at, depth, place.outputs, stride);
             #[unroll]
             for offset in 0..ROWS_AT_ONCE {
                 let row = first_row + offset;
-let mut value = sums[offset];
+                let mut value = sums[offset];
                 if comptime!(layer < last) {
                     let mut bits = counter + row as u32 * units + comptime!(geometry.units_below(layer)) + unit as u32;
-                    bits = (bits ^ (bits >> 16)) * FIRST_MULTIPLIER;
-                    bits = (bits ^ (bits >> 15)) * SECOND_MULTIPLIER;
-                    let is_off = value < 0.0 || (bits >> 8) < rules.dropout_threshold;
-                    value = select(is_off, 0.0, value * rules.dropout_gain);
+                    bits = (bits ^ (bits >> FIRST_SHIFT)) * FIRST_MULTIPLIER;
+                    bits = (bits ^ (bits >> SECOND_SHIFT)) * SECOND_MULTIPLIER;
+                    let is_off = value < 0.0 || (bits >> UNUSED_BITS) < hyper.dropout_threshold;
+                    value = select(is_off, 0.0, value * hyper.dropout_gain);
                 }
                 tile[row * stride + place.outputs_at + unit] = value;
             }
@@ -138,7 +164,7 @@ let mut value = sums[offset];
 
 /// Sets one row's errors from its logits, and adds to its loss. `share` is its weight in the batch's mean.
 #[cube]
-fn loss(
+fn cross_entropy(
     tile: &mut Shared<[f32]>,
     label: usize,
     weight: f32,
@@ -149,7 +175,7 @@ fn loss(
     let place = comptime!(geometry.layers[geometry.layers.len() - 1]);
     let row = UNIT_POS as usize * geometry.stride;
     let mut largest = tile[row + place.outputs_at];
-let mut total = 0.0f32;
+    let mut total = 0.0f32;
     for class in 0..place.outputs {
         largest = max(largest, tile[row + place.outputs_at + class]);
     }
@@ -166,6 +192,16 @@ let mut total = 0.0f32;
     tile[row + geometry.loss_at] += weight * loss;
 }
 
+/// The same for half the squared error, in a batch of `batch_rows`.
+#[cube]
+fn squared_error(tile: &mut Shared<[f32]>, target: f32, batch_rows: f32, #[comptime] geometry: Geometry) {
+    let place = comptime!(geometry.layers[geometry.layers.len() - 1]);
+    let row = UNIT_POS as usize * geometry.stride;
+    let error = tile[row + place.outputs_at] - target;
+    tile[row + place.errors_at] = error / batch_rows;
+    tile[row + geometry.loss_at] += error * error * 0.5f32;
+}
+
 #[cube]
 fn backward(
     tile: &mut Shared<[f32]>,
@@ -175,16 +211,16 @@ fn backward(
     #[comptime] geometry: Geometry,
 ) {
     let stride = comptime!(geometry.stride);
-let last = comptime!(geometry.layers.len() - 1);
+    let last = comptime!(geometry.layers.len() - 1);
     #[unroll]
     for above in 0..last {
         let place = comptime!(geometry.layers[last - above]);
-let below = comptime!(geometry.layers[last - above - 1]);
+        let below = comptime!(geometry.layers[last - above - 1]);
         for item in range_stepped(UNIT_POS as usize, groups * place.inputs, geometry.threads) {
             let first_row = item / place.inputs * ROWS_AT_ONCE;
-let unit = item % place.inputs;
+            let unit = item % place.inputs;
             let errors_at = first_row * stride + place.errors_at;
-let weights_at = place.weights_at + unit * place.outputs;
+            let weights_at = place.weights_at + unit * place.outputs;
             let sums = weighted_sums(&*tile, weights, errors_at, weights_at, place.outputs, 1usize, stride);
             #[unroll]
             for offset in 0..ROWS_AT_ONCE {
@@ -196,117 +232,194 @@ let weights_at = place.weights_at + unit * place.outputs;
     }
 }
 
-/// `words` is laid out by `super::words`. The state is `[runs, parameters]` and `losses` is `[runs, steps]`.
-#[cube(launch)]
-#[allow(clippy::too_many_arguments, reason = "each buffer is a binding of its own")]
-pub fn train(
-    table: &[f32],
-    labels: &[u32],
-    words: &[u32],
-    parameters: &mut [f32],
-    first: &mut [f32],
-    second: &mut [f32],
-    losses: &mut [f32],
-    span: &Span,
-    rules: &Rules,
-    #[comptime] is_adam: bool,
-    #[comptime] geometry: Geometry,
-) {
-    let count = comptime!(geometry.parameters);
-let stride = comptime!(geometry.stride);
-let threads = comptime!(geometry.threads);
+/// Writes the constant 1 that each layer's biases are multiplied by.
+#[cube]
+fn set_bias_inputs(tile: &mut Shared<[f32]>, #[comptime] geometry: Geometry) {
+    let stride = comptime!(geometry.stride);
     let tile_rows = comptime!(geometry.tile_rows);
-let width = comptime!(geometry.layers[0].inputs);
-    let owned = comptime!(count.div_ceil(threads));
-let units = comptime!(geometry.units_below(geometry.layers.len() - 1));
-    let run = CUBE_POS;
-let thread = UNIT_POS as usize;
-    let constants_at = words[4 * run] as usize;
-let rows_at = words[4 * run + 1] as usize;
-
-    let mut weights = Shared::<[f32]>::new_slice(count);
-    let mut tile = Shared::<[f32]>::new_slice(comptime!(tile_rows * stride));
-    for index in range_stepped(thread, count, threads) {
-        weights[index] = parameters[run * count + index];
-    }
+    let thread = UNIT_POS as usize;
     if thread < tile_rows {
         #[unroll]
         for layer in 0..comptime!(geometry.layers.len()) {
             tile[thread * stride + comptime!(geometry.layers[layer].errors_at - 1)] = 1.0;
         }
     }
+}
+
+/// Zeroes this thread's gradients, and the loss of its row of the tile.
+#[cube]
+fn clear_sums(gradients: &mut Array<f32>, tile: &mut Shared<[f32]>, #[comptime] geometry: Geometry) {
+    let stride = comptime!(geometry.stride);
+    let tile_rows = comptime!(geometry.tile_rows);
+    let owned = comptime!(geometry.parameters.div_ceil(geometry.threads));
+    let thread = UNIT_POS as usize;
+    #[unroll]
+    for own in 0..owned {
+        gradients[own] = 0.0;
+    }
+    if thread < tile_rows {
+        tile[thread * stride + geometry.loss_at] = 0.0;
+    }
+}
+
+/// Fills the tile with the scaled inputs of the rows that `words` lists from `rows_at`.
+#[cube]
+fn gather(
+    tile: &mut Shared<[f32]>,
+    table: &[f32],
+    words: &[u32],
+    rows_at: usize,
+    rows: usize,
+    constants_at: usize,
+    #[comptime] geometry: Geometry,
+) {
+    let stride = comptime!(geometry.stride);
+    let threads = comptime!(geometry.threads);
+    let width = comptime!(geometry.layers[0].inputs);
+    for item in range_stepped(UNIT_POS as usize, rows * width, threads) {
+        let row = item / width;
+        let column = item % width;
+        let cell = table[words[rows_at + row] as usize * width + column];
+        let at = constants_at + column;
+        let filled = select(cell >= MISSING, float_at(words, at), cell);
+        tile[row * stride + column] = (filled - float_at(words, at + width)) * float_at(words, at + 2 * width);
+    }
+    sync_cube();
+}
+
+/// Adds the tile's share to the gradients of this thread's parameters, whose factors are listed from `factors_at`.
+#[cube]
+fn add_gradients(
+    gradients: &mut Array<f32>,
+    tile: &Shared<[f32]>,
+    words: &[u32],
+    factors_at: usize,
+    rows: usize,
+    #[comptime] geometry: Geometry,
+) {
+    let count = comptime!(geometry.parameters);
+    let stride = comptime!(geometry.stride);
+    let threads = comptime!(geometry.threads);
+    let owned = comptime!(count.div_ceil(threads));
+    let thread = UNIT_POS as usize;
+    #[unroll]
+    for own in 0..owned {
+        let at = factors_at + 2 * min(own * threads + thread, comptime!(count - 1));
+        let input = words[at] as usize;
+        let error = words[at + 1] as usize;
+        for row in 0..rows {
+            gradients[own] += tile[row * stride + input] * tile[row * stride + error];
+        }
+    }
+    sync_cube();
+}
+
+#[cube]
+fn total_loss(tile: &Shared<[f32]>, #[comptime] geometry: Geometry) -> f32 {
+    let stride = comptime!(geometry.stride);
+    let tile_rows = comptime!(geometry.tile_rows);
+    let mut total = 0.0f32;
+    for row in 0..tile_rows {
+        total += tile[row * stride + geometry.loss_at];
+    }
+    total
+}
+
+#[cube]
+fn adam_direction(first_moment: f32, second_moment: f32, words: &[u32], batch_at: usize) -> f32 {
+    let spread = (second_moment * float_at(words, batch_at + SECOND_CORRECTION_AT)).sqrt() + ADAM_EPSILON;
+    first_moment * float_at(words, batch_at + FIRST_CORRECTION_AT) / spread
+}
+
+/// `targets` has each row's class, or the bits of its number. `words` is laid out by `super::words`. The state is
+/// `[runs, parameters]` and `losses` is `[runs, steps]`.
+#[cube(launch)]
+#[allow(clippy::too_many_arguments, reason = "each buffer is a binding of its own")]
+pub fn train(
+    table: &[f32],
+    targets: &[u32],
+    words: &[u32],
+    parameters: &mut [f32],
+    first_moment: &mut [f32],
+    second_moment: &mut [f32],
+    losses: &mut [f32],
+    span: &Span,
+    hyper: &Hyperparameters,
+    #[comptime] is_adam: bool,
+    #[comptime] is_squared: bool,
+    #[comptime] geometry: Geometry,
+) {
+    let count = comptime!(geometry.parameters);
+    let stride = comptime!(geometry.stride);
+    let threads = comptime!(geometry.threads);
+    let tile_rows = comptime!(geometry.tile_rows);
+    let owned = comptime!(count.div_ceil(threads));
+    let units = comptime!(geometry.units_below(geometry.layers.len() - 1));
+    let run = CUBE_POS;
+    let thread = UNIT_POS as usize;
+    let header_at = run * HEADER_WORDS;
+    let factors_at = span.runs as usize * HEADER_WORDS;
+    let constants_at = words[header_at + CONSTANTS_AT] as usize;
+    let target_constants_at = constants_at + comptime!(INPUT_CONSTANTS * geometry.layers[0].inputs);
+
+    let mut weights = Shared::<[f32]>::new_slice(count);
+    let mut tile = Shared::<[f32]>::new_slice(comptime!(tile_rows * stride));
+    for index in range_stepped(thread, count, threads) {
+        weights[index] = parameters[run * count + index];
+    }
+    set_bias_inputs(&mut tile, comptime!(geometry.clone()));
 
     // A thread owns every `threads`-th parameter: it sums their gradients and updates them.
     let mut gradients = Array::<f32>::new(owned);
-    for step in span.from..min(span.to, words[4 * run + 3]) {
-        let batch_at = words[4 * run + 2] as usize + step as usize * BATCH_WORDS;
-        let start = rows_at + words[batch_at] as usize;
-let length = words[batch_at + 1] as usize;
-        #[unroll]
-        for own in 0..owned {
-            gradients[own] = 0.0;
-        }
-        if thread < tile_rows {
-            tile[thread * stride + geometry.loss_at] = 0.0;
-        }
+    for step in span.from..min(span.to, words[header_at + BATCH_COUNT_AT]) {
+        let batch_at = words[header_at + BATCHES_AT] as usize + step as usize * BATCH_WORDS;
+        let start = words[header_at + ROWS_AT] as usize + words[batch_at + START_AT] as usize;
+        let length = words[batch_at + LENGTH_AT] as usize;
+        clear_sums(&mut gradients, &mut tile, comptime!(geometry.clone()));
         for done in range_stepped(0usize, length, tile_rows) {
             let rows = min(length - done, tile_rows);
             let groups = rows.div_ceil(ROWS_AT_ONCE);
-            for item in range_stepped(thread, rows * width, threads) {
-                let row = item / width;
-let column = item % width;
-                let cell = table[words[start + done + row] as usize * width + column];
-let at = constants_at + column;
-                let filled = select(cell >= MISSING, float_at(words, at), cell);
-                tile[row * stride + column] = (filled - float_at(words, at + width)) * float_at(words, at + 2 * width);
-            }
-            sync_cube();
+            gather(&mut tile, table, words, start + done, rows, constants_at, comptime!(geometry.clone()));
             // Rows that only fill up a group hold stale values, and nothing is read from them.
-            let counter = words[batch_at + 2] + done as u32 * units;
-            forward(&mut tile, &weights, groups, counter, rules, comptime!(geometry.clone()));
+            let counter = words[batch_at + SALT_AT] + done as u32 * units;
+            forward(&mut tile, &weights, groups, counter, hyper, comptime!(geometry.clone()));
             if thread < rows {
-                let label = labels[words[start + done + thread] as usize] as usize;
-                let weight = float_at(words, constants_at + 3 * width + label);
-                loss(&mut tile, label, weight, weight / length as f32, rules.smoothing, comptime!(geometry.clone()));
-            }
-            sync_cube();
-            backward(&mut tile, &weights, groups, rules.dropout_gain, comptime!(geometry.clone()));
-            #[unroll]
-            for own in 0..owned {
-                let at = 4 * span.runs as usize + 2 * min(own * threads + thread, comptime!(count - 1));
-                let input = words[at] as usize;
-let error = words[at + 1] as usize;
-                for row in 0..rows {
-                    gradients[own] += tile[row * stride + input] * tile[row * stride + error];
+                let row = words[start + done + thread] as usize;
+                if is_squared {
+                    let centred = float_at(targets, row) - float_at(words, target_constants_at);
+                    let target = centred * float_at(words, target_constants_at + 1);
+                    squared_error(&mut tile, target, length as f32, comptime!(geometry.clone()));
+                } else {
+                    let label = targets[row] as usize;
+                    let weight = float_at(words, target_constants_at + TARGET_CONSTANTS + label);
+                    let share = weight / length as f32;
+                    cross_entropy(&mut tile, label, weight, share, hyper.smoothing, comptime!(geometry.clone()));
                 }
             }
             sync_cube();
+            backward(&mut tile, &weights, groups, hyper.dropout_gain, comptime!(geometry.clone()));
+            add_gradients(&mut gradients, &tile, words, factors_at, rows, comptime!(geometry.clone()));
         }
 
         if thread == 0 {
-            let mut total = 0.0f32;
-            for row in 0..tile_rows {
-                total += tile[row * stride + geometry.loss_at];
-            }
-            losses[run * span.steps as usize + step as usize] = total;
+            losses[run * span.steps as usize + step as usize] = total_loss(&tile, comptime!(geometry.clone()));
         }
-        let rate = float_at(words, batch_at + 3);
+        let rate = float_at(words, batch_at + RATE_AT);
         #[unroll]
         for own in 0..owned {
             let index = own * threads + thread;
-let gradient = gradients[own];
+            let gradient = gradients[own];
             if index < count {
                 let at = run * count + index;
-                let mut direction = first[at] * rules.momentum + gradient;
+                let mut direction = first_moment[at] * hyper.momentum + gradient;
                 if is_adam {
-                    first[at] = first[at] * rules.momentum + gradient * (1.0 - rules.momentum);
-                    second[at] = second[at] * rules.beta2 + gradient * gradient * (1.0 - rules.beta2);
-                    let spread = (second[at] * float_at(words, batch_at + 5)).sqrt() + ADAM_EPSILON;
-                    direction = first[at] * float_at(words, batch_at + 4) / spread;
+                    first_moment[at] = first_moment[at] * hyper.momentum + gradient * (1.0 - hyper.momentum);
+                    second_moment[at] = second_moment[at] * hyper.beta2 + gradient * gradient * (1.0 - hyper.beta2);
+                    direction = adam_direction(first_moment[at], second_moment[at], words, batch_at);
                 } else {
-                    first[at] = direction;
+                    first_moment[at] = direction;
                 }
-                weights[index] = weights[index] * (1.0 - rate * rules.weight_decay) - rate * direction;
+                weights[index] = weights[index] * (1.0 - rate * hyper.weight_decay) - rate * direction;
             }
         }
         sync_cube();
