@@ -1,0 +1,257 @@
+//! Subjects with no identifier, whose rows lie close together wherever they stand in the file.
+//!
+//! Under any smooth density, the log distance from a row's k-th nearest row to the next grows by 1/(k × dimension),
+//! and no slower further out. Subjects of m rows leave a gap at k = m: the growth is fast there, and slow again after.
+//! Correlated columns and curves only lower the dimension, and large clusters put their gap beyond the search.
+
+use rayon::prelude::*;
+
+use super::columns::{COARSE_TIES, MOST_COLUMNS, RANKED_VALUES, Ranked, halve, rank_all, region, sample, spread};
+use super::sets::{Partition, equal_sets};
+use super::{Clues, Target, mean};
+use crate::random::Key;
+
+/// The rows whose neighbours are measured.
+const PROBES: usize = 512;
+/// A gap is sought between each of these ranks of neighbour and the next.
+const BANDS: [usize; 10] = [1, 2, 3, 5, 8, 12, 18, 27, 40, 60];
+/// The growth beyond a gap is measured out to this multiple of its rank, and at least to `LEAST_REACH`.
+const REACH: usize = 4;
+const LEAST_REACH: usize = 12;
+/// Fewer clusters than this are kinds of row, which new rows will share.
+const FEWEST_SUBJECTS: usize = 14;
+/// Fewer coarse columns than this form cells with gaps between them by nature, and are left out.
+const MANY_COARSE_COLUMNS: usize = 24;
+/// A column that ties more often than this is nearly constant, and would only set a few rows far apart.
+const MOST_TIES: f64 = 0.7;
+/// Rows are joined within this quantile of the probes' gaps. It errs high: to merge two subjects leaks nothing.
+const RADIUS_QUANTILE: f64 = 0.7;
+/// The neighbours that each row may be joined to.
+const LINKS: usize = 8;
+/// Overlapping subjects would chain up. So a unit stops at this many subjects' rows, and this fraction of the table.
+const MOST_MERGED: usize = 8;
+/// The pairs of rows compared in one pass. A table with more is searched by cells, in several passes.
+const PAIRS_IN_A_PASS: usize = 1 << 23;
+const SMALLEST_CELL: usize = 128;
+const PASSES: usize = 6;
+
+pub(super) struct Lookalikes {
+    pub sets: Vec<Vec<u32>>,
+    /// Whether they stand well apart from each other.
+    pub are_clear: bool,
+}
+
+pub(super) fn find(clues: &Clues, target: &Target, rows: &[u32]) -> Option<Lookalikes> {
+    let columns = telling_columns(clues, rows);
+    if columns.len() < 2 || rows.len() < 3 * LEAST_REACH {
+        return None;
+    }
+    let survey = Survey::new(&columns, region(&columns, rows, clues.key), clues.key);
+    let bands = BANDS.windows(2).filter(|band| band[1] * FEWEST_SUBJECTS <= survey.rows.len());
+    let gap = bands.map(|band| survey.gap(band[0], band[1])).max_by(|a, b| a.ratio.total_cmp(&b.ratio))?;
+
+    // Where a thin curve meets its next turn the ratio nears 2, so a fainter gap needs the target to bear it out.
+    let error = 1.0 / (survey.probes.len() as f64).sqrt();
+    let are_clear = gap.ratio > 2.0 + 10.0 * error;
+    let faint_ratio = if columns.len() >= 4 { 1.05 + 2.0 * error } else { 1.2 + 4.0 * error };
+    let holds = are_clear || (gap.ratio > faint_ratio && survey.target_drop(&gap, target) > 4.0 * error);
+    holds.then(|| {
+        let neighbours = nearest_to_all(&Points::new(&columns, rows), clues.key);
+        let mut partition = link(&neighbours, &gap, survey.radius(&gap));
+        let places = equal_sets(0..rows.len() as u32, |place| u64::from(partition.root(place)));
+        let sets = places.iter().map(|set| set.iter().map(|&place| rows[place as usize]).collect()).collect();
+        Lookalikes { sets, are_clear }
+    })
+}
+
+fn telling_columns<'a>(clues: &Clues<'a>, rows: &[u32]) -> Vec<Ranked<'a>> {
+    let mut columns = rank_all(&sample(&clues.columns(), MOST_COLUMNS, clues.key), rows, clues.key);
+    columns.retain(|column| column.ties() < MOST_TIES);
+    let is_fine = |ranked: &Ranked| ranked.column.is_numeric() && ranked.ties() < COARSE_TIES;
+    if columns.iter().filter(|&column| !is_fine(column)).count() < MANY_COARSE_COLUMNS {
+        columns.retain(is_fine);
+    }
+    columns
+}
+
+/// Rows as points, one vector for each axis.
+struct Points(Vec<Vec<f32>>);
+
+#[derive(Clone, Copy)]
+struct Neighbour {
+    /// Squared.
+    distance: f32,
+    place: u32,
+}
+
+fn by_distance(a: &Neighbour, b: &Neighbour) -> std::cmp::Ordering {
+    a.distance.total_cmp(&b.distance).then(a.place.cmp(&b.place))
+}
+
+impl Points {
+    fn new(columns: &[Ranked], rows: &[u32]) -> Self {
+        // Plain ranks would crowd the subjects in the tails. This is near a normal score, with slope 1 in the middle.
+        let score = |rank: f64| (0.275 * ((rank + 0.05) / (1.05 - rank)).ln()) as f32;
+        Self(columns.par_iter().map(|column| rows.iter().map(|&row| score(column.rank(row))).collect()).collect())
+    }
+
+    fn len(&self) -> usize {
+        self.0[0].len()
+    }
+
+    fn pick(&self, places: &[u32]) -> Self {
+        Self(self.0.iter().map(|axis| places.iter().map(|&place| axis[place as usize]).collect()).collect())
+    }
+
+    /// The nearest first. There must be more than `count` points.
+    fn nearest(&self, place: usize, count: usize) -> Vec<Neighbour> {
+        let mut distances = vec![0.0_f32; self.len()];
+        for axis in &self.0 {
+            let own = axis[place];
+            distances.iter_mut().zip(axis).for_each(|(sum, &other)| *sum += (other - own) * (other - own));
+        }
+        distances[place] = f32::INFINITY;
+        let mut all: Vec<Neighbour> =
+            distances.iter().zip(0_u32..).map(|(&distance, place)| Neighbour { distance, place }).collect();
+        all.select_nth_unstable_by(count, by_distance);
+        all[..count].sort_unstable_by(by_distance);
+        all[..count].to_vec()
+    }
+}
+
+struct Probe {
+    row: u32,
+    nearest: Vec<Neighbour>,
+}
+
+/// The neighbours of some of the rows of a region.
+struct Survey {
+    rows: Vec<u32>,
+    probes: Vec<Probe>,
+    /// The squared distance that rounding hides. Adding it keeps ties from passing for a gap.
+    rounding: f64,
+}
+
+/// A gap between two ranks of neighbour.
+struct Gap {
+    inner: usize,
+    outer: usize,
+    /// The growth of distance across it, over the growth beyond it.
+    ratio: f64,
+}
+
+fn reach_beyond(rank: usize) -> usize {
+    (REACH * rank).max(LEAST_REACH)
+}
+
+impl Survey {
+    fn new(columns: &[Ranked], rows: Vec<u32>, key: Key) -> Self {
+        let points = Points::new(columns, &rows);
+        let count = reach_beyond(BANDS[BANDS.len() - 1]).min(rows.len() / 3);
+        let places: Vec<usize> = spread(rows.len(), PROBES, key).collect();
+        let probes =
+            places.par_iter().map(|&place| Probe { row: rows[place], nearest: points.nearest(place, count) }).collect();
+        let finest_step = 1.0 / rows.len().min(RANKED_VALUES) as f64;
+        let rounding = columns.iter().map(|column| column.ties().clamp(finest_step, COARSE_TIES).powi(2)).sum();
+        Self { rows, probes, rounding }
+    }
+
+    /// Ranks count from 1.
+    fn log_distance(&self, probe: &Probe, rank: usize) -> f64 {
+        (f64::from(probe.nearest[rank - 1].distance) + self.rounding).ln()
+    }
+
+    /// In proportion to one over the dimension, under a smooth density.
+    fn growth(&self, from: usize, to: usize) -> f64 {
+        let rise = mean(self.probes.iter().map(|probe| self.log_distance(probe, to) - self.log_distance(probe, from)));
+        rise / (from..to).map(|rank| 1.0 / rank as f64).sum::<f64>()
+    }
+
+    fn gap(&self, inner: usize, outer: usize) -> Gap {
+        let beyond = self.growth(outer + outer / 2, reach_beyond(outer));
+        Gap { inner, outer, ratio: self.growth(inner, outer) / beyond.max(1e-9) }
+    }
+
+    /// How much of the target's likeness ends at the gap. A real signal carries across, and a periodic one reverses.
+    fn target_drop(&self, gap: &Gap, target: &Target) -> f64 {
+        let likeness = |from: usize, to: usize| {
+            target.likeness(self.probes.iter().flat_map(|probe| {
+                probe.nearest[from - 1..to].iter().map(move |other| [probe.row, self.rows[other.place as usize]])
+            }))
+        };
+        let beyond = likeness(2 * gap.outer, reach_beyond(gap.outer));
+        likeness(1, gap.inner) - (2.0 * beyond).max(-4.0 * beyond)
+    }
+
+    /// The squared distance within which rows are of one subject, from the middle of each probe's own widest gap.
+    fn radius(&self, gap: &Gap) -> f32 {
+        let middle_of_widest = |probe: &Probe| {
+            let at = |rank: usize| self.log_distance(probe, rank);
+            let width = |rank: usize| (at(rank + 1) - at(rank)) * (rank as f64).sqrt();
+            let widest = (1..=2 * gap.outer).max_by(|&a, &b| width(a).total_cmp(&width(b))).unwrap_or(1);
+            f64::midpoint(at(widest), at(widest + 1))
+        };
+        let mut middles: Vec<f64> = self.probes.iter().map(middle_of_widest).collect();
+        middles.sort_unstable_by(|a, b| a.total_cmp(b));
+        (middles[(RADIUS_QUANTILE * middles.len() as f64) as usize].exp() - self.rounding) as f32
+    }
+}
+
+/// Each point's nearest others: exactly in a small table, and from random k-d trees in a large one.
+fn nearest_to_all(points: &Points, key: Key) -> Vec<Vec<Neighbour>> {
+    let cell_size = (PAIRS_IN_A_PASS / points.len()).max(SMALLEST_CELL);
+    let passes = if points.len() <= cell_size { 1 } else { PASSES };
+    let mut nearest: Vec<Vec<Neighbour>> = vec![Vec::new(); points.len()];
+    for pass in 0..passes {
+        let mut places: Vec<u32> = (0..points.len() as u32).collect();
+        let found = search_cells(points, &mut places, cell_size, key.child(pass));
+        for (place, found) in places.into_iter().zip(found) {
+            let known = &mut nearest[place as usize];
+            known.extend(found);
+            known.sort_unstable_by(by_distance);
+            known.dedup_by_key(|neighbour| neighbour.place);
+            known.truncate(LINKS);
+        }
+    }
+    nearest
+}
+
+/// Reorders `places` into cells, and gives for each in turn the nearest others of its cell.
+fn search_cells(points: &Points, places: &mut [u32], cell_size: usize, key: Key) -> Vec<Vec<Neighbour>> {
+    if places.len() <= cell_size {
+        let places: &[u32] = places;
+        let cell = points.pick(places);
+        let in_table = |other: Neighbour| Neighbour { place: places[other.place as usize], ..other };
+        let search = |own: usize| cell.nearest(own, LINKS).into_iter().map(in_table).collect::<Vec<_>>();
+        return (0..places.len()).into_par_iter().map(search).collect();
+    }
+    let axis = &points.0[key.bits() as usize % points.0.len()];
+    halve(places, |place| f64::from(axis[place as usize]));
+    let (low, high) = places.split_at_mut(places.len() / 2);
+    let (mut found, more) = rayon::join(
+        || search_cells(points, low, cell_size, key.child(0)),
+        || search_cells(points, high, cell_size, key.child(1)),
+    );
+    found.extend(more);
+    found
+}
+
+/// Single linkage, nearest first, up to a size. Every point joins its nearest, so that no stray row is left to leak.
+fn link(nearest: &[Vec<Neighbour>], gap: &Gap, radius: f32) -> Partition {
+    let mut links: Vec<(Neighbour, u32)> = Vec::new();
+    for (neighbours, own) in nearest.iter().zip(0_u32..) {
+        let within = neighbours.partition_point(|other| other.distance <= radius).max(1);
+        links.extend(neighbours[..within].iter().map(|&other| (other, own)));
+    }
+    links.par_sort_unstable_by(|a, b| by_distance(&a.0, &b.0).then(a.1.cmp(&b.1)));
+    let largest = (MOST_MERGED * gap.outer).min(nearest.len() / MOST_MERGED);
+    let stray = (gap.inner / 2).max(1);
+    let mut partition = Partition::new(nearest.len());
+    for (other, own) in links {
+        let sizes = [partition.size(own), partition.size(other.place)];
+        if sizes[0] + sizes[1] <= largest || sizes[0].min(sizes[1]) <= stray {
+            partition.join(own, other.place);
+        }
+    }
+    partition
+}
