@@ -4,22 +4,45 @@ use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::dataset::Inputs;
-use crate::model::{Classifier, to_floats};
+use crate::model::{Pipeline, Prepared, to_floats};
 use crate::{Backend, Result};
 
-/// The number of distinct activation patterns over `rows`, and for each layer the units that no row switches on.
-pub(crate) fn activity(
-    model: &Classifier,
-    inputs: &Inputs,
-    rows: &[u32],
-    backend: &Backend,
-) -> Result<(usize, Vec<usize>)> {
-    let prepared = model.on(backend)?;
-let hidden = model.network.shape.hidden();
-    let of_chunk = |rows: &[u32]| {
-        let mut patterns = vec![0; rows.len()];
-let mut alive = Vec::new();
-        prepared.forward(inputs.scaled(rows, &model.scaling), |values| {
+pub(crate) struct Activity {
+    /// Distinct sets of active units.
+    pub patterns: usize,
+    /// For each hidden layer, the units that no row switches on.
+    pub dead_units: Vec<usize>,
+}
+
+/// What some of the rows switch on.
+struct Chunk {
+    /// A hash of each row's active units.
+    patterns: Vec<u64>,
+    /// For each layer and unit, 1 if any row switches it on.
+    alive: Vec<Vec<u8>>,
+}
+
+impl Activity {
+    pub fn measure(pipeline: &Pipeline, inputs: &Inputs, rows: &[u32], backend: &Backend) -> Result<Self> {
+        let prepared = pipeline.on(backend)?;
+        let of_chunk = |rows: &[u32]| Chunk::new(&prepared, inputs.scaled(rows, &pipeline.encoder), rows.len());
+        let chunks = rows.par_chunks(prepared.rows_at_once()).map(of_chunk).collect::<Result<Vec<_>>>()?;
+        let mut patterns: Vec<u64> = chunks.iter().flat_map(|chunk| &chunk.patterns).copied().collect();
+        patterns.sort_unstable();
+        patterns.dedup();
+        let dead = |(layer, &width): (usize, &usize)| {
+            (0..width).filter(|&unit| chunks.iter().all(|chunk| chunk.alive[layer][unit] == 0)).count()
+        };
+        let hidden = pipeline.body.network().shape.hidden();
+        Ok(Self { patterns: patterns.len(), dead_units: hidden.iter().enumerate().map(dead).collect() })
+    }
+}
+
+impl Chunk {
+    fn new(prepared: &Prepared, scaled: Vec<f32>, rows: usize) -> Result<Self> {
+        let mut patterns = vec![0; rows];
+        let mut alive = Vec::new();
+        prepared.forward(scaled, |values| {
             let width = values.dims()[2];
             let active: Vec<u8> = to_floats(values.clone()).into_iter().map(|value| u8::from(value > 0.0)).collect();
             let mut ever = vec![0; width];
@@ -30,14 +53,6 @@ let mut alive = Vec::new();
             alive.push(ever);
             values
         })?;
-        Ok((patterns, alive))
-    };
-    let chunks = rows.par_chunks(prepared.rows_at_once()).map(of_chunk).collect::<Result<Vec<_>>>()?;
-    let mut patterns: Vec<u64> = chunks.iter().flat_map(|(patterns, _)| patterns).copied().collect();
-    patterns.sort_unstable();
-    patterns.dedup();
-    let dead = |(layer, &width): (usize, &usize)| {
-        (0..width).filter(|&unit| chunks.iter().all(|(_, alive)| alive[layer][unit] == 0)).count()
-    };
-    Ok((patterns.len(), hidden.iter().enumerate().map(dead).collect()))
+        Ok(Self { patterns, alive })
+    }
 }

@@ -1,17 +1,21 @@
-//! What a ReLU network does to space: its local linear models, and its exact regions on a plane.
+//! What a ReLU network does to space: its local linear models, and its exact regions on a plane or a line.
 
 mod activity;
 mod circle;
+mod line;
 mod local;
 mod plane;
 mod polygon;
 mod regions;
 #[cfg(test)]
 mod tests;
+mod zones;
 
-pub(crate) use self::activity::activity;
-pub(crate) use self::circle::{circle_fit, tangent_polygon_error};
+pub(crate) use self::activity::Activity;
+pub(crate) use self::circle::{CircleError, tangent_polygon_error};
+pub(crate) use self::line::Line;
 pub(crate) use self::local::LocalModels;
-pub(crate) use self::plane::Plane;
-pub(crate) use self::polygon::Point;
+pub(crate) use self::plane::{Plane, PlaneAxis};
+pub(crate) use self::polygon::{Point, Segment, Window};
 pub(crate) use self::regions::{MOST_REGIONS, Partition};
+pub(crate) use self::zones::{Zones, band_of};

@@ -1,7 +1,10 @@
-//! The exact linear regions and class boundaries of a network on a plane, in f64.
+//! The exact linear regions of a network on a plane, with its class boundaries or contours, in f64.
 
-use super::polygon::{Affine, Point, Polygon, Sign, value};
-use crate::model::{Layer, Network, argmax};
+use super::polygon::{Affine, Polygon, Segment, Sign, Window};
+use super::zones::{Cell, Division, Zones};
+use crate::dataset::Scaling;
+use crate::model::{Layer, Network, Pipeline};
+use crate::task::Head;
 
 /// A network with more regions than this in the window is not mapped.
 pub(crate) const MOST_REGIONS: usize = 50_000;
@@ -11,21 +14,23 @@ const MOST_WORK: usize = 1_000_000_000;
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Partition {
     /// For each hidden layer, the segments along which its units switch. Each cuts one region in two.
-    pub cuts: Vec<Vec<[Point; 2]>>,
-    /// Polygons that tile the window, each with its class.
-    pub cells: Vec<(usize, Polygon)>,
-    /// The straight pieces of the boundaries between classes.
-    pub boundary: Vec<[Point; 2]>,
+    pub cuts: Vec<Vec<Segment>>,
+    /// Polygons that tile the window.
+    pub cells: Vec<Cell>,
+    /// The straight pieces of the borders between zones: class boundaries, or contours.
+    pub boundary: Vec<Segment>,
 }
 
 /// The cap was reached.
 struct TooMany;
 
-/// The class of a polygon that has only one. Such a polygon is not yet among the cells, as it may merge with its twin.
+/// The zone of a polygon that has only one. Such a polygon is not yet among the cells, as it may merge with its twin.
 type Uniform = Result<Option<usize>, TooMany>;
 
 struct Walk<'a> {
     network: &'a Network,
+    head: Head,
+    zones: Zones<'a>,
     layers: Vec<Layer>,
     partition: Partition,
     regions: usize,
@@ -46,7 +51,9 @@ impl Sums {
         let [a, b, c] = &mut self.0;
         for (((a, b), c), &weight) in a.iter_mut().zip(b).zip(c).zip(weights) {
             let weight = f64::from(weight);
-            (*a, *b, *c) = (*a + input[0] * weight, *b + input[1] * weight, *c + input[2] * weight);
+            *a += input[0] * weight;
+            *b += input[1] * weight;
+            *c += input[2] * weight;
         }
     }
 
@@ -55,28 +62,45 @@ impl Sums {
     }
 }
 
+/// Inputs in the table's units, as a model sees them.
+fn scaled(inputs: &[Affine], scaling: &Scaling) -> Vec<Affine> {
+    let input = |(index, &[a, b, c]): (usize, &Affine)| {
+        let scale = scaling.scale[index];
+        [a * scale, b * scale, (c - scaling.shift[index]) * scale]
+    };
+    inputs.iter().enumerate().map(input).collect()
+}
+
 impl Partition {
-    /// `inputs` give the network's scaled inputs as functions on the plane. `None` past the cap.
-    pub fn new(network: &Network, inputs: &[Affine], window: [[f64; 2]; 2]) -> Option<Self> {
-        Self::visiting(network, inputs, window, &mut |_, _| {})
+    /// `inputs` are in the table's units, as functions on the plane. `None` past the cap.
+    pub(super) fn new(pipeline: &Pipeline, inputs: &[Affine], window: Window, zones: Zones) -> Option<Self> {
+        Self::visiting(pipeline, inputs, window, zones, &mut |_, _| {})
     }
 
-    /// Also shows `on_region` each linear region with its logits.
+    /// Also shows `on_region` each linear region with the network's outputs there.
     pub(super) fn visiting(
-        network: &Network,
+        pipeline: &Pipeline,
         inputs: &[Affine],
-        window: [[f64; 2]; 2],
+        window: Window,
+        zones: Zones,
         on_region: &mut dyn FnMut(&Polygon, &[Affine]),
     ) -> Option<Self> {
+        let network = pipeline.body.network();
         let layers: Vec<Layer> = network.shape.layers().collect();
-        let mut first = Sums::of_biases(network.biases(&layers[0]));
-        inputs.iter().zip(network.weight_rows(&layers[0])).for_each(|(&input, weights)| first.add(input, weights));
+        let mut sums = Sums::of_biases(network.biases(&layers[0]));
+        for (input, weights) in scaled(inputs, &pipeline.encoder).into_iter().zip(network.weight_rows(&layers[0])) {
+            sums.add(input, weights);
+        }
         let partition = Self { cuts: vec![Vec::new(); layers.len() - 1], ..Self::default() };
-        let mut walk = Walk { network, layers, partition, regions: 1, work: 0, on_region };
-        let window = Polygon::rectangle(window);
-        let class = walk.enter(0, &window, &first.units()).ok()?;
-        walk.partition.cells.extend(class.map(|class| (class, window)));
+        let mut walk = Walk { network, head: pipeline.head, zones, layers, partition, regions: 1, work: 0, on_region };
+        let polygon = Polygon::rectangle(window);
+        let zone = walk.enter(0, &polygon, &sums.units()).ok()?;
+        walk.partition.cells.extend(zone.map(|zone| Cell { zone, polygon }));
         Some(walk.partition)
+    }
+
+    pub fn regions(&self) -> usize {
+        1 + self.cuts.iter().map(Vec::len).sum::<usize>()
     }
 
     /// The number of regions after each hidden layer.
@@ -92,7 +116,7 @@ impl Partition {
 impl Walk<'_> {
     /// Within `polygon`, the layer's units are the functions `units`.
     fn enter(&mut self, layer: usize, polygon: &Polygon, units: &[Affine]) -> Uniform {
-        let Some(next) = self.layers.get(layer + 1) else { return Ok(self.classify(polygon, units)) };
+        let Some(next) = self.layers.get(layer + 1) else { return Ok(self.divide(polygon, units)) };
         let sums = Sums::of_biases(self.network.biases(next));
         self.settle(layer, polygon, units, &(0..units.len()).collect::<Vec<_>>(), sums)
     }
@@ -118,45 +142,28 @@ impl Walk<'_> {
         if self.regions > MOST_REGIONS || self.work > MOST_WORK {
             return Err(TooMany);
         }
-        let ([off, on], cut) = polygon.split(units[unit]);
-        self.partition.cuts[layer].push(cut);
-        let off_class = self.settle(layer, &off, units, &crossing, sums.clone())?;
+        let split = polygon.split(units[unit]);
+        self.partition.cuts[layer].push(split.cut);
+        let zone_off = self.settle(layer, &split.negative, units, &crossing, sums.clone())?;
         self.feed(layer, unit, units[unit], &mut sums);
-        let on_class = self.settle(layer, &on, units, &crossing, sums)?;
-        if off_class == on_class {
-            return Ok(on_class);
+        let zone_on = self.settle(layer, &split.positive, units, &crossing, sums)?;
+        if zone_off == zone_on {
+            return Ok(zone_on);
         }
-        self.partition
-            .cells
-            .extend(off_class.map(|class| (class, off)).into_iter().chain(on_class.map(|class| (class, on))));
+        self.partition.cells.extend(zone_off.map(|zone| Cell { zone, polygon: split.negative }));
+        self.partition.cells.extend(zone_on.map(|zone| Cell { zone, polygon: split.positive }));
         Ok(None)
     }
 
-    fn classify(&mut self, region: &Polygon, logits: &[Affine]) -> Option<usize> {
-        (self.on_region)(region, logits);
-        let lead = |class: usize, over: usize| [0, 1, 2].map(|part| logits[class][part] - logits[over][part]);
-        let first = argmax(&logits.iter().map(|&logit| value(logit, region.0[0])).collect::<Vec<_>>());
-        let rivals = |other: &usize| *other == first || region.sign(lead(*other, first)) != Sign::Negative;
-        let rivals: Vec<usize> = (0..logits.len()).filter(rivals).collect();
-        if rivals.len() == 1 {
-            return Some(first);
-        }
-        // Where `class` beats all rivals but `spared`. A tie goes to the earlier class, as in a prediction.
-        let cell = |class: usize, spared: usize| {
-            let mut others = rivals.iter().filter(|&&other| other != class && other != spared);
-            others.try_fold(region.clone(), |cell, &other| {
-                cell.clip(lead(class.max(other), class.min(other)), class > other)
-            })
-        };
-        let cells: Vec<(usize, Polygon)> =
-            rivals.iter().filter_map(|&class| Some((class, cell(class, class)?))).collect();
-        for (index, &(class, _)) in cells.iter().enumerate() {
-            for &(other, _) in &cells[index + 1..] {
-                let contested = cell(class, other).filter(|cell| cell.sign(lead(other, class)) == Sign::Both);
-                self.partition.boundary.extend(contested.map(|cell| cell.split(lead(other, class)).1));
+    fn divide(&mut self, region: &Polygon, outputs: &[Affine]) -> Option<usize> {
+        (self.on_region)(region, outputs);
+        match self.zones.divide(region, outputs, self.head) {
+            Division::Whole(zone) => Some(zone),
+            Division::Parts { cells, borders } => {
+                self.partition.cells.extend(cells);
+                self.partition.boundary.extend(borders);
+                None
             }
         }
-        self.partition.cells.extend(cells);
-        None
     }
 }

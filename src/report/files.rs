@@ -1,50 +1,55 @@
 //! The files of a finished run.
 
-use super::page;
-use crate::dataset::Dataset;
-use crate::evaluate::Scores;
-use crate::results::{CandidateResult, Findings, Results};
-use crate::sweep::{Plan, RunFolder};
+use super::page::{self, Figures};
+use crate::apply::{prediction_columns, prediction_names};
+use crate::config::{Metric, Task};
+use crate::evaluate::Gain;
+use crate::folder::{RunFile, RunFolder};
+use crate::results::{CandidateResult, Findings, HeldOutTable, Results};
+use crate::summaries::pick;
 use crate::table::{OutputColumn, TableWriter, Text, csv_bytes};
+use crate::task::{Predicted, Targets};
 use crate::{Result, to_json};
 
-/// `results.json` comes last, so that its presence means that the folder is complete.
-pub(crate) fn write_folder(folder: &RunFolder, findings: &Findings, plan: &Plan, dataset: &Dataset) -> Result<()> {
+const CHUNK_ROWS: usize = 4096;
+
+/// The results come last, so that their presence means that the folder is complete.
+pub(crate) fn write_folder(folder: &RunFolder, findings: &Findings) -> Result<()> {
     let results = &findings.results;
     for model in &findings.models {
+        let name = &model.provenance().name;
         let bytes = model.to_bytes();
-        folder.write(&format!("models/{}.safetensors", model.provenance.name), &bytes)?;
-        if model.provenance.name == results.model {
-            folder.write("model.safetensors", bytes)?;
+        folder.write(RunFile::Candidate(name), &bytes)?;
+        if *name == results.model {
+            folder.write(RunFile::Model, bytes)?;
         }
     }
-    folder.write("history.csv", history(results))?;
-    folder.write("scores.csv", scores(results))?;
-    let write_report = || {
-        let Some((html, figures)) = (plan.config.output.report == Some(true)).then(|| page::render(results)) else {
-            return Ok(());
-        };
-        figures.iter().try_for_each(|figure| folder.write(&format!("figures/{}.svg", figure.name), &figure.svg))?;
-        folder.write("report.html", html)
-    };
-    let (predictions, report) = rayon::join(|| write_predictions(folder, findings, plan, dataset), write_report);
+    folder.write(RunFile::History, history(results))?;
+    folder.write(RunFile::Scores, scores(results))?;
+    let (predictions, report) =
+        rayon::join(|| write_held_out(folder, &findings.held_out, &results.classes), || write_report(folder, results));
     predictions.and(report)?;
-    folder.write("results.json", to_json(results))
+    folder.write(RunFile::Results, to_json(results))
 }
 
-fn names<const N: usize>(names: [&str; N]) -> Vec<String> {
-    names.map(Into::into).into()
+fn write_report(folder: &RunFolder, results: &Results) -> Result<()> {
+    if results.settings.output.report == Some(false) {
+        return Ok(());
+    }
+    let figures = Figures::new(results);
+    figures.all().try_for_each(|figure| folder.write(RunFile::Figure(&figure.name), &figure.svg))?;
+    folder.write(RunFile::Report, page::render(results, &figures))
+}
+
+fn repeated(text: &str, rows: usize) -> OutputColumn {
+    OutputColumn::Text(Text { codes: vec![0; rows], spellings: vec![text.into()] })
 }
 
 fn history(results: &Results) -> Vec<u8> {
-    let mut csv = csv_bytes(&names(["network", "epoch", "loss"]), &[]);
+    let mut csv = csv_bytes(&["network", "epoch", "loss"].map(String::from), &[]);
     for CandidateResult { name, history, .. } in results.networks() {
-        let name = Text { codes: vec![0; history.len()], spellings: vec![name.clone()] };
-        let epochs = (1..).take(history.len()).collect();
-        csv.extend(csv_bytes(
-            &[],
-            &[OutputColumn::Text(name), OutputColumn::Counts(epochs), OutputColumn::F32(history.clone())],
-        ));
+        let epochs = OutputColumn::Counts((1..).take(history.len()).collect());
+        csv.extend(csv_bytes(&[], &[repeated(name, history.len()), epochs, OutputColumn::F32(history.clone())]));
     }
     csv
 }
@@ -56,24 +61,37 @@ fn scores(results: &Results) -> Vec<u8> {
     let figures = |figure: &dyn Fn(&CandidateResult) -> Option<f64>| {
         OutputColumn::F64(all.iter().map(|one| figure(one).unwrap_or(f64::NAN)).collect())
     };
-    let score = |score: fn(Scores) -> Option<f64>| figures(&|one| score(one.scores?));
-    let gain = |part: fn(&crate::Gain) -> f64| {
+    let score = |metric: Metric| figures(&|one| one.scores?.get(metric));
+    let gain = |part: fn(&Gain) -> f64| {
         figures(&|one| results.verdict.as_ref()?.gains.iter().find(|gain| gain.name == one.name).map(part))
     };
     let candidates =
         Text { codes: (0..all.len() as u32).collect(), spellings: all.iter().map(|one| one.name.clone()).collect() };
-    let columns = [
+    let mut columns = vec![
         ("candidate", OutputColumn::Text(candidates)),
         ("depth", counts(|one| one.hidden.len())),
         ("parameters", counts(|one| one.parameters)),
         ("runs", counts(|one| one.runs)),
-        ("perfect_runs", counts(|one| one.perfect_runs)),
-        ("failed_runs", counts(|one| one.failed_runs)),
-        ("accuracy", score(|scores| Some(scores.accuracy))),
-        ("balanced_accuracy", score(|scores| Some(scores.balanced_accuracy))),
-        ("log_loss", score(|scores| Some(scores.log_loss))),
-        ("auc", score(|scores| scores.auc)),
-        ("calibration_error", score(|scores| Some(scores.calibration_error))),
+    ];
+    let failed_runs = ("failed_runs", counts(|one| one.failed_runs));
+    match results.task {
+        Task::Classification => columns.extend([
+            ("perfect_runs", counts(|one| one.perfect_runs)),
+            failed_runs,
+            ("accuracy", score(Metric::Accuracy)),
+            ("balanced_accuracy", score(Metric::BalancedAccuracy)),
+            ("log_loss", score(Metric::LogLoss)),
+            ("auc", score(Metric::Auc)),
+            ("calibration_error", figures(&|one| Some(one.scores?.classes()?.calibration_error))),
+        ]),
+        Task::Regression => columns.extend([
+            failed_runs,
+            ("rmse", score(Metric::Rmse)),
+            ("mae", score(Metric::Mae)),
+            ("r2", figures(&|one| one.scores?.numbers()?.r2)),
+        ]),
+    }
+    columns.extend([
         ("score", figures(&|one| one.score)),
         ("score_low", figures(&|one| Some(one.interval?[0]))),
         ("score_high", figures(&|one| Some(one.interval?[1]))),
@@ -81,48 +99,53 @@ fn scores(results: &Results) -> Vec<u8> {
         ("gain_low", gain(|gain| gain.interval[0])),
         ("gain_high", gain(|gain| gain.interval[1])),
         ("p", gain(|gain| gain.p)),
-    ];
-    let (names, columns): (Vec<String>, Vec<_>) =
-        columns.into_iter().map(|(name, column)| (name.into(), column)).unzip();
+    ]);
+    let (names, columns): (Vec<String>, Vec<OutputColumn>) =
+        columns.into_iter().map(|(name, column)| (String::from(name), column)).unzip();
     csv_bytes(&names, &columns)
 }
 
-fn write_predictions(folder: &RunFolder, findings: &Findings, plan: &Plan, dataset: &Dataset) -> Result<()> {
-    const CHUNK_ROWS: usize = 4096;
-    if findings.held_out.is_empty() {
+/// One candidate's predictions of every held-out row. The repeat and the seed count from 0.
+struct Pass<'a> {
+    candidate: &'a str,
+    repeat: usize,
+    seed: usize,
+    predicted: &'a Predicted,
+}
+
+impl Pass<'_> {
+    fn columns(&self, table: &HeldOutTable, classes: &[String], rows: &[u32]) -> Vec<OutputColumn> {
+        let truth = match table.targets.pick(rows) {
+            Targets::Classes(truth) => OutputColumn::Text(Text { codes: truth.labels, spellings: classes.to_vec() }),
+            Targets::Numbers(values) => OutputColumn::F64(values),
+        };
+        let mut columns = vec![
+            repeated(self.candidate, rows.len()),
+            OutputColumn::Counts(vec![self.repeat as u32 + 1; rows.len()]),
+            OutputColumn::Counts(vec![self.seed as u32 + 1; rows.len()]),
+            OutputColumn::Counts(pick(&table.folds[self.repeat], rows)),
+            OutputColumn::Counts(pick(&table.lines, rows)),
+            truth,
+        ];
+        columns.extend(prediction_columns(&self.predicted.pick(rows), classes, table.decision));
+        columns
+    }
+}
+
+fn write_held_out(folder: &RunFolder, table: &HeldOutTable, classes: &[String]) -> Result<()> {
+    if table.candidates.is_empty() {
         return Ok(());
     }
-    let classes = &findings.results.classes;
-let rows = plan.scored_rows();
-    let header =
-        [names(["candidate", "repeat", "seed", "fold", "line", "truth"]), crate::apply::prediction_names(classes)]
-            .concat();
-    let mut writer = TableWriter::create(Some(&folder.path.join("held_out.csv")), &[], header)?;
-    let mut fold_of = vec![0; dataset.labels.len()];
-    for (name, passes) in &findings.held_out {
-        for (index, pass) in passes.iter().enumerate() {
-            let seeds = passes.len() / plan.repeats;
-            let repeat = index / seeds;
-let seed = index % seeds;
-            for (split, fold) in plan.splits[repeat * plan.folds..].iter().zip(1..=plan.folds as u32) {
-                split.test.iter().for_each(|&row| fold_of[row as usize] = fold);
-            }
-            let chunk = |(rows, probabilities): (&[u32], &[f32])| {
-                let each = |values: &[u32]| rows.iter().map(|&row| values[row as usize]).collect();
-                let name = OutputColumn::Text(Text { codes: vec![0; rows.len()], spellings: vec![name.clone()] });
-                let numbers = [
-                    vec![repeat as u32 + 1; rows.len()],
-                    vec![seed as u32 + 1; rows.len()],
-                    each(&fold_of),
-                    each(&dataset.lines),
-                ];
-                let truth = OutputColumn::Text(Text { codes: each(&dataset.labels), spellings: classes.clone() });
-                let predicted = crate::apply::prediction_columns(probabilities, classes, plan.decision);
-                [name].into_iter().chain(numbers.map(OutputColumn::Counts)).chain([truth]).chain(predicted).collect()
-            };
-            writer.write(
-                &rows.chunks(CHUNK_ROWS).zip(pass.chunks(CHUNK_ROWS * classes.len())).map(chunk).collect::<Vec<_>>(),
-            )?;
+    let mut header = Vec::from(["candidate", "repeat", "seed", "fold", "line", "truth"].map(String::from));
+    header.extend(prediction_names(classes));
+    let mut writer = TableWriter::create(Some(&folder.path_of(RunFile::HeldOut)), &[], header)?;
+    let rows: Vec<u32> = (0..table.lines.len() as u32).collect();
+    for candidate in &table.candidates {
+        let seeds = candidate.passes.len() / table.folds.len();
+        for (index, predicted) in candidate.passes.iter().enumerate() {
+            let pass = Pass { candidate: &candidate.name, repeat: index / seeds, seed: index % seeds, predicted };
+            let chunks: Vec<_> = rows.chunks(CHUNK_ROWS).map(|rows| pass.columns(table, classes, rows)).collect();
+            writer.write(&chunks)?;
         }
     }
     writer.finish()

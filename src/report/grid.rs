@@ -7,8 +7,10 @@ use serde::Serialize;
 
 use crate::wording::shortened;
 
-/// Longer tables are cut. `results.json` has every row.
+/// Longer tables are cut. The stored results have every row.
 const MOST_ROWS: usize = 200;
+const LONGEST_CELL: usize = 120;
+const LONGEST_HEADING: usize = 40;
 
 #[derive(Serialize)]
 pub(super) struct Grid {
@@ -27,9 +29,12 @@ impl Grid {
         rows: impl IntoIterator<Item = Vec<String>>,
     ) -> Self {
         let mut rows = rows.into_iter();
-        let shown: Vec<Vec<String>> =
-            rows.by_ref().take(MOST_ROWS).map(|row| row.iter().map(|cell| shortened(cell, 120)).collect()).collect();
-        let header = header.into_iter().map(|name| shortened(name.as_ref(), 40)).collect();
+        let shown: Vec<Vec<String>> = rows
+            .by_ref()
+            .take(MOST_ROWS)
+            .map(|row| row.iter().map(|cell| shortened(cell, LONGEST_CELL)).collect())
+            .collect();
+        let header = header.into_iter().map(|name| shortened(name.as_ref(), LONGEST_HEADING)).collect();
         Self { title: title.into(), header, rows: shown, word_columns: 1, left_out: rows.count() }
     }
 

@@ -1,55 +1,93 @@
-//! `report.html`: one file that needs no network. The template engine escapes all text.
+//! The report: one HTML file that needs no network. The template engine escapes all text.
 
 use minijinja::value::Serde;
 use minijinja::{Environment, context};
+use serde::Serialize;
 
-use super::canvas::Figure;
-use super::{charts, planes, prose, tables};
+use super::charts::{self, Figure};
+use super::{prose, tables};
+use crate::Note;
+use crate::config::Task;
+use crate::folder::RESULTS_FILE;
 use crate::results::Results;
 
-/// The page, and the figures in it.
-pub(super) fn render(results: &Results) -> (String, Vec<Figure>) {
-    let map = charts::map(results);
-let scores = charts::scores(results);
-let canonical = planes::canonical(results);
-    let boundaries = planes::boundaries(results);
-let circle = charts::circle(results);
-let learning = charts::learning_curves(results);
-    let diagnostics: Vec<Figure> = [charts::confusion, charts::roc, charts::calibration, charts::importance]
-        .iter()
-        .filter_map(|chart| chart(results))
-        .collect();
+#[derive(Serialize)]
+pub(super) struct Figures {
+    map: Option<Figure>,
+    scores: Option<Figure>,
+    canonical: Option<Figure>,
+    /// Each drawn model on the plane, or along the only feature.
+    panels: Vec<Figure>,
+    study: Option<Figure>,
+    learning: Option<Figure>,
+    diagnostics: Vec<Figure>,
+}
+
+impl Figures {
+    pub fn new(results: &Results) -> Self {
+        let diagnostics = [
+            charts::confusion(results),
+            charts::roc(results),
+            charts::calibration(results),
+            charts::predicted(results),
+            charts::residuals(results),
+            charts::importance(results),
+        ];
+        Self {
+            map: charts::map(results),
+            scores: charts::scores(results),
+            canonical: charts::canonical(results),
+            panels: charts::slices(results).into_iter().chain(charts::profiles(results)).collect(),
+            study: charts::circle(results).or_else(|| charts::hill(results)),
+            learning: charts::learning_curves(results),
+            diagnostics: diagnostics.into_iter().flatten().collect(),
+        }
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Figure> {
+        let single = [&self.map, &self.scores, &self.canonical, &self.study, &self.learning];
+        single.into_iter().flatten().chain(&self.panels).chain(&self.diagnostics)
+    }
+}
+
+impl Results {
+    /// The report as one HTML page. Results that were read back from JSON give it without the figures that need single
+    /// rows or the training history.
+    pub fn report_html(&self) -> String {
+        render(self, &Figures::new(self))
+    }
+}
+
+fn sentences(notes: &[Note]) -> Vec<String> {
+    notes.iter().map(Note::to_string).collect()
+}
+
+pub(super) fn render(results: &Results, figures: &Figures) -> String {
+    let pictures = &results.pictures;
     let binary = results.binary.as_ref().map(|scores| tables::binary(&results.model, scores));
-    let layers = results.slice.iter().flat_map(|slice| &slice.panels).map(|(_, partition)| partition.cuts.len()).max();
-    let target =
-        results.data.columns.iter().find(|column| column.role == crate::Role::Target).map(|column| &column.name);
+    let layers = pictures.slice.iter().flat_map(|slice| &slice.panels).map(|panel| panel.drawing.cuts.len()).max();
+    let has_classes = results.task == Task::Classification;
     let values = context! {
-        target => Serde(target),
+        target => Serde(prose::target_name(results)),
+        has_classes => Serde(has_classes),
+        has_pictures => Serde(pictures.are_known),
+        has_profile => Serde(pictures.profile.is_some()),
+        results_file => Serde(RESULTS_FILE),
+        figures => Serde(figures),
         conclusions => Serde(prose::conclusions(results)),
-        notes => Serde(&results.notes),
-        map => Serde(&map),
-        scores => Serde(&scores),
+        notes => Serde(sentences(&results.notes)),
         score_table => Serde(tables::scores(results)),
-        canonical => Serde(&canonical),
         correlations => Serde(prose::correlations(results)),
-        boundaries => Serde(&boundaries),
-        slice_note => Serde(planes::slice_note(results)),
+        slice_note => Serde(charts::slice_note(results)),
         layers => layers.unwrap_or(0),
         geometry_table => Serde(tables::geometry(results)),
-        circle => Serde(&circle),
         circle_table => Serde(tables::circle(results)),
-        learning => Serde(&learning),
-        diagnostics => Serde(&diagnostics),
         diagnostic_tables => Serde([binary, tables::odds_ratios(results)]),
-        reading => prose::rows_and_classes(&results.data),
+        reading => prose::reading(&results.data),
         column_table => Serde(tables::columns(&results.data).unless_empty()),
-        reading_notes => Serde(&results.data.notes),
+        reading_notes => Serde(sentences(&results.data.notes)),
         methods => prose::methods(results),
     };
     // The name's extension turns on escaping.
-    let html = Environment::new()
-        .render_named_str("report.html", include_str!("report.html"), values)
-        .expect("the template is valid");
-    let single = [map, scores, canonical, circle, learning].into_iter().flatten();
-    (html, single.chain(boundaries).chain(diagnostics).collect())
+    Environment::new().render_named_str("page.html", include_str!("page.html"), values).expect("the template is valid")
 }

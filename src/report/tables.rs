@@ -1,36 +1,24 @@
 //! The tables that the terminal and the page share.
 
 use super::grid::Grid;
+use super::numerals::{figure, joined, percent, r_squared};
 use super::prose;
-use crate::config::Metric;
+use crate::config::{Metric, Task};
 use crate::dataset::Account;
-use crate::evaluate::{BinaryScores, Rate};
+use crate::evaluate::{BinaryScores, Gain, OddsRatio, Rate, Rung};
 use crate::geometry::MOST_REGIONS;
+use crate::plan::Scheme;
 use crate::results::{CandidateResult, Results};
+use crate::task::Scores;
 use crate::wording::{counted, quoted, shortened};
 
-/// A larger confusion matrix is left to `results.json`.
+/// A larger confusion matrix is left to the stored results.
 pub(super) const MOST_CLASSES: usize = 40;
-
-fn percent(share: f64) -> String {
-    Metric::Accuracy.show(share)
-}
+/// The counts of so few classes fit in a cell, and their names in a header.
+pub(super) const FEW_CLASSES: usize = 8;
 
 fn cell<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> String {
     value.map(show).unwrap_or_default()
-}
-
-pub(super) fn joined(counts: impl IntoIterator<Item = usize>, separator: &str) -> String {
-    counts.into_iter().map(|count| count.to_string()).collect::<Vec<_>>().join(separator)
-}
-
-/// Four significant digits, whatever the size.
-pub(super) fn figure(value: f64) -> String {
-    match value.abs() {
-        0.0 => "0".into(),
-        size @ 1e-3..1e6 => format!("{value:.*}", (3.0 - size.log10().floor()).max(0.0) as usize),
-        _ => format!("{value:.3e}"),
-    }
 }
 
 pub(super) fn columns(account: &Account) -> Grid {
@@ -43,62 +31,78 @@ fn classified(confusion: &[Vec<usize>]) -> impl Iterator<Item = usize> {
     (0..confusion.len()).map(|class| confusion.iter().map(|row| row[class]).sum())
 }
 
-pub(super) fn scores(results: &Results) -> Option<Grid> {
-    if results.is_resubstitution() {
-        return training_scores(results);
+/// The score that goes with a task's metrics but never decides: the calibration error, or R².
+pub(super) fn further_score(scores: Scores) -> Option<String> {
+    match scores {
+        Scores::Classes(scores) => Some(format!("{:.3}", scores.calibration_error)),
+        Scores::Numbers(scores) => scores.r2.map(r_squared),
     }
-    let metric = results.metric;
-    let row = |one: &CandidateResult| {
-        let gain = results.verdict.iter().flat_map(|verdict| &verdict.gains).find(|gain| gain.name == one.name);
-        let mut row = vec![
-            format!("{}{}", one.name, if one.name == results.model { " *" } else { "" }),
-            one.parameters.to_string(),
-        ];
-        let shown = |each: Metric| {
-            cell(if each == metric { one.score } else { one.scores.and_then(|scores| scores.get(each)) }, |score| {
-                each.show(score)
-            })
-        };
-        row.extend([Metric::Accuracy, Metric::BalancedAccuracy, Metric::LogLoss, Metric::Auc].map(shown));
-        row.push(cell(one.scores, |scores| format!("{:.3}", scores.calibration_error)));
-        row.push(cell(gain, |gain| {
-            format!(
-                "{} ({} to {})",
-                metric.signed(gain.gain),
-                metric.signed(gain.interval[0]),
-                metric.signed(gain.interval[1])
-            )
-        }));
-        row.push(cell((one.failed_runs > 0).then_some(one.failed_runs), |runs| runs.to_string()));
-        row
-    };
-    let gain = format!("gain in {metric} (95%)");
-    let header = ["candidate", "parameters", "accuracy", "balanced", "log-loss", "AUC", "calibration", &gain, "failed"];
-    Grid::new(
-        format!("Scores by {} (* recommended)", prose::evaluation(results)),
-        header,
-        results.candidates.iter().map(row),
-    )
-    .unless_empty()
 }
 
-fn training_scores(results: &Results) -> Option<Grid> {
-    let is_small = results.classes.len() <= 8;
+fn failed_runs(one: &CandidateResult) -> String {
+    cell((one.failed_runs > 0).then_some(one.failed_runs), |runs| runs.to_string())
+}
+
+pub(super) fn scores(results: &Results) -> Option<Grid> {
+    let grid = match results.task {
+        _ if results.scheme.holds_out() => held_out_scores(results),
+        Task::Classification => training_scores_of_classes(results),
+        Task::Regression => training_scores_of_numbers(results),
+    };
+    grid.unless_empty()
+}
+
+fn held_out_scores(results: &Results) -> Grid {
+    let deciding = results.metric;
+    let with_interval = |gain: &Gain| {
+        let [low, high] = gain.interval.map(|end| deciding.signed(end));
+        format!("{} ({low} to {high})", deciding.signed(gain.gain))
+    };
     let row = |one: &CandidateResult| {
-        let seeds = one.accuracy_range.filter(|_| !one.hidden.is_empty());
+        let shown = |&metric: &Metric| {
+            let score = if metric == deciding { one.score } else { one.scores.and_then(|scores| scores.get(metric)) };
+            cell(score, |score| metric.show(score))
+        };
+        let star = if one.name == results.model { " *" } else { "" };
+        let gain = results.verdict.iter().flat_map(|verdict| &verdict.gains).find(|gain| gain.name == one.name);
+        let mut row = vec![format!("{}{star}", one.name), one.parameters.to_string()];
+        row.extend(results.task.metrics().iter().map(shown));
+        row.push(one.scores.and_then(further_score).unwrap_or_default());
+        row.push(cell(gain, with_interval));
+        row.push(failed_runs(one));
+        row
+    };
+    let gain = format!("gain in {deciding} (95%)");
+    let mut header = vec!["candidate", "parameters"];
+    match results.task {
+        Task::Classification => header.extend(["accuracy", "balanced", "log-loss", "AUC", "calibration"]),
+        Task::Regression => header.extend(["RMSE", "MAE", "R²"]),
+    }
+    header.extend([gain.as_str(), "failed"]);
+    let is_advised = results.beats_guessing != Some(false) && results.scheme != Scheme::TestFile { folds: 0 };
+    let title =
+        format!("Scores by {} (* {})", prose::scheme(results), if is_advised { "recommended" } else { "saved" });
+    Grid::new(title, header, results.candidates.iter().map(row))
+}
+
+fn training_scores_of_classes(results: &Results) -> Grid {
+    let has_few = results.classes.len() <= FEW_CLASSES;
+    let row = |one: &CandidateResult| {
+        let scores = one.scores.and_then(|scores| scores.classes());
+        let seeds = one.accuracy_range.filter(|_| one.rung == Rung::Network);
         vec![
             one.name.clone(),
             one.parameters.to_string(),
-            cell(one.scores, |scores| percent(scores.accuracy)),
+            cell(scores, |scores| percent(scores.accuracy)),
             cell(seeds, |range| range.map(percent).join(" / ")),
             cell(seeds, |_| format!("{} of {}", one.perfect_runs, one.runs)),
-            cell(one.scores, |scores| format!("{:.4}", scores.log_loss)),
-            cell(is_small.then_some(&one.confusion), |confusion| joined(classified(confusion), "/")),
-            cell((one.failed_runs > 0).then_some(one.failed_runs), |runs| runs.to_string()),
+            cell(scores, |scores| format!("{:.4}", scores.log_loss)),
+            cell(has_few.then_some(&one.confusion), |confusion| joined(classified(confusion), "/")),
+            failed_runs(one),
         ]
     };
-    let truth = cell(is_small.then_some(&results.data.classes), |classes| {
-        format!(" (true counts {})", joined(classes.iter().map(|class| class.1), "/"))
+    let truth = cell(has_few.then_some(&results.data.classes), |classes| {
+        format!(" (true counts {})", joined(classes.iter().map(|(_, rows)| *rows), "/"))
     });
     let header = [
         "candidate",
@@ -110,13 +114,31 @@ fn training_scores(results: &Results) -> Option<Grid> {
         "classified, best seed",
         "failed",
     ];
-    Grid::new(format!("Scores on the training rows{truth}"), header, results.candidates.iter().map(row)).unless_empty()
+    Grid::new(format!("Scores on the training rows{truth}"), header, results.candidates.iter().map(row))
+}
+
+fn training_scores_of_numbers(results: &Results) -> Grid {
+    let row = |one: &CandidateResult| {
+        let scores = one.scores.and_then(|scores| scores.numbers());
+        let seeds = one.rmse_range.filter(|_| one.rung == Rung::Network);
+        vec![
+            one.name.clone(),
+            one.parameters.to_string(),
+            cell(scores, |scores| figure(scores.rmse)),
+            cell(seeds, |range| range.map(figure).join(" / ")),
+            cell(scores, |scores| figure(scores.mae)),
+            one.scores.and_then(further_score).unwrap_or_default(),
+            failed_runs(one),
+        ]
+    };
+    let header = ["candidate", "parameters", "RMSE", "best / median / worst seed", "MAE", "R²", "failed"];
+    Grid::new("Scores on the training rows", header, results.candidates.iter().map(row))
 }
 
 pub(super) fn confusion_title(results: &Results, one: &CandidateResult) -> String {
     let rows = match one.accuracy_range {
-        _ if !results.is_resubstitution() => "held-out rows, first repeat and seed".into(),
-        Some([_, median, _]) if !one.hidden.is_empty() => {
+        _ if results.scheme.holds_out() => "held-out rows, first repeat and seed".into(),
+        Some([_, median, _]) if one.rung == Rung::Network => {
             format!(
                 "training rows, best of {}; median accuracy {}, {} perfect",
                 counted(one.runs, "seed"),
@@ -130,7 +152,7 @@ pub(super) fn confusion_title(results: &Results, one: &CandidateResult) -> Strin
 }
 
 pub(super) fn confusion(title: String, classes: &[String], counts: &[Vec<usize>]) -> Option<Grid> {
-    let names = || classes.iter().map(|class| shortened(class, if classes.len() > 8 { 6 } else { 16 }));
+    let names = || classes.iter().map(|class| shortened(class, if classes.len() > FEW_CLASSES { 6 } else { 16 }));
     let with_total = |name: &str, counts: &[usize]| {
         [shortened(name, 30)]
             .into_iter()
@@ -167,7 +189,7 @@ pub(super) fn binary(name: &str, scores: &BinaryScores) -> Grid {
 
 pub(super) fn odds_ratios(results: &Results) -> Option<Grid> {
     let mut ratios: Vec<_> = results.odds_ratios.iter().collect();
-    let strength = |ratio: &crate::OddsRatio| ratio.per_standard_deviation.unwrap_or(ratio.odds_ratio).ln().abs();
+    let strength = |ratio: &OddsRatio| ratio.per_standard_deviation.unwrap_or(ratio.odds_ratio).ln().abs();
     ratios.sort_by(|a, b| strength(b).total_cmp(&strength(a)));
     let rows = ratios.into_iter().map(|ratio| {
         vec![
@@ -185,18 +207,25 @@ pub(super) fn odds_ratios(results: &Results) -> Option<Grid> {
 pub(super) fn importance(results: &Results) -> Option<Grid> {
     let metric = results.metric;
     let rows = results.importance.iter().map(|one| {
-        let score =
-            cell((metric != Metric::LogLoss).then_some(one.score_lost), |lost| metric.signed(-lost) + metric.unit());
-        vec![one.column.clone(), score, Metric::LogLoss.signed(one.log_loss_added)]
+        // The log-loss has a column of its own.
+        let change = (metric != Metric::LogLoss).then_some(-metric.sign() * one.score_lost);
+        vec![
+            one.column.clone(),
+            cell(change, |change| metric.signed(change) + metric.unit()),
+            cell(one.log_loss_added, |added| Metric::LogLoss.signed(added)),
+        ]
     });
     let title = format!("What shuffling a column does to {} on held-out rows", results.model);
     Grid::new(title, ["column", &metric.to_string(), "log-loss"], rows).unless_empty()
 }
 
 pub(super) fn geometry(results: &Results) -> Option<Grid> {
+    let pictures = &results.pictures;
+    let is_counted = |network: &CandidateResult| network.geometry.as_ref().is_some_and(|shape| shape.regions.is_some());
+    let has_slice = pictures.slice.is_some() || pictures.profile.is_some() || results.networks().any(is_counted);
     let rows = results.networks().filter_map(|network| {
         let shape = network.geometry.as_ref()?;
-        let past_cap = cell(results.slice.as_ref(), |_| "past the cap".into());
+        let past_cap = String::from(if has_slice { "past the cap" } else { "" });
         Some(vec![
             network.name.clone(),
             shape.regions.clone().map_or(past_cap, |regions| joined(regions, " > ")),
@@ -205,8 +234,8 @@ pub(super) fn geometry(results: &Results) -> Option<Grid> {
             joined(shape.dead_units.iter().copied(), ", "),
         ])
     });
-    let title =
-        format!("Geometry of the saved networks (regions and pieces on the slice, up to {MOST_REGIONS} regions)");
+    let counts = if results.task == Task::Classification { "regions and pieces" } else { "regions" };
+    let title = format!("Geometry of the saved networks ({counts} on the slice, up to {MOST_REGIONS} regions)");
     Grid::new(title, ["network", "regions by layer", "boundary pieces", "patterns in data", "dead units"], rows)
         .unless_empty()
 }

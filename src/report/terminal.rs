@@ -3,17 +3,22 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::grid::Grid;
-use super::prose;
-use super::tables::{self, figure};
+use super::numerals::{figure, joined, percent};
+use super::{prose, tables};
 use crate::cca::{BlockAnalysis, CcaAnalysis, FTest};
-use crate::config::Metric;
-use crate::dataset::{Account, ColumnAccount, Role};
+use crate::config::Task;
+use crate::dataset::{Account, ColumnAccount, Role, Unit};
+use crate::folder::RESULTS_FILE;
 use crate::results::Results;
+use crate::task::{COVERAGE, Scores};
 use crate::wording::{counted, listed, shortened};
-use crate::{Evaluation, Model};
+use crate::{Evaluation, Model, Note};
 
 const LINE_WIDTH: usize = 100;
 const TOP_ROWS: usize = 8;
+const MOST_STORIES: usize = 40;
+/// Under resubstitution every candidate's confusion matrix is shown, if there are no more than this.
+const FEW_CANDIDATES: usize = 10;
 
 /// Breaks lines between words, and indents those after the first.
 fn paragraph(out: &mut Formatter, text: &str) -> fmt::Result {
@@ -30,7 +35,7 @@ fn paragraph(out: &mut Formatter, text: &str) -> fmt::Result {
     writeln!(out)
 }
 
-fn notes(out: &mut Formatter, notes: &[String]) -> fmt::Result {
+fn notes(out: &mut Formatter, notes: &[Note]) -> fmt::Result {
     notes.iter().try_for_each(|note| paragraph(out, &format!("Note: {note}")))
 }
 
@@ -38,27 +43,37 @@ fn grids(out: &mut Formatter, grids: impl IntoIterator<Item = Option<Grid>>) -> 
     grids.into_iter().flatten().try_for_each(|grid| writeln!(out, "{grid}"))
 }
 
+/// Columns with the same role and detail share a line, so that a wide table's account stays short.
+struct Story<'a> {
+    role: Role,
+    detail: &'a str,
+    columns: Vec<&'a str>,
+}
+
+fn stories(columns: &[ColumnAccount]) -> Vec<Story<'_>> {
+    let mut stories: Vec<Story> = Vec::new();
+    for ColumnAccount { name, role, detail, .. } in columns {
+        match stories.iter_mut().find(|story| story.role == *role && story.detail == detail.as_str()) {
+            Some(story) => story.columns.push(name),
+            None => stories.push(Story { role: *role, detail, columns: vec![name.as_str()] }),
+        }
+    }
+    stories.sort_by_key(|story| story.role as u8);
+    stories
+}
+
 impl Display for Account {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        paragraph(out, &prose::rows_and_classes(self))?;
-        // Columns with the same story share a line, so that a wide table's account stays short.
-        let mut stories: Vec<(&ColumnAccount, Vec<&str>)> = Vec::new();
-        for column in &self.columns {
-            match stories.iter_mut().find(|(first, _)| (first.role, &first.detail) == (column.role, &column.detail)) {
-                Some((_, names)) => names.push(&column.name),
-                None => stories.push((column, vec![&column.name])),
-            }
-        }
-        stories.sort_by_key(|(first, _)| first.role as u8);
+        paragraph(out, &prose::reading(self))?;
         let (left_out, used): (Vec<_>, Vec<_>) =
-            stories.into_iter().partition(|(first, _)| first.role == Role::LeftOut);
+            stories(&self.columns).into_iter().partition(|story| story.role == Role::LeftOut);
         for stories in [used, left_out] {
-            for (ColumnAccount { role, detail, .. }, names) in stories.iter().take(40) {
+            for Story { role, detail, columns } in stories.iter().take(MOST_STORIES) {
                 let detail = if detail.is_empty() { String::new() } else { format!(" ({detail})") };
-                writeln!(out, "  {:<11} {}{detail}", role.to_string(), listed(names))?;
+                writeln!(out, "  {:<11} {}{detail}", role.to_string(), listed(columns))?;
             }
-            if stories.len() > 40 {
-                writeln!(out, "  … results.json lists the rest")?;
+            if stories.len() > MOST_STORIES {
+                writeln!(out, "  … {RESULTS_FILE} lists the rest")?;
             }
         }
         notes(out, &self.notes)
@@ -68,7 +83,9 @@ impl Display for Account {
 impl Display for Results {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         prose::correlations(self).iter().try_for_each(|line| writeln!(out, "{line}\n"))?;
-        let shows_all = self.is_resubstitution() && self.candidates.len() <= 10 && self.classes.len() <= 8;
+        let shows_all = !self.scheme.holds_out()
+            && self.candidates.len() <= FEW_CANDIDATES
+            && self.classes.len() <= tables::FEW_CLASSES;
         let shown = self.candidates.iter().filter(|one| shows_all || one.name == self.model);
         grids(
             out,
@@ -91,17 +108,27 @@ impl Display for Results {
     }
 }
 
+/// Rows of a name and a value.
+fn evaluation_scores(evaluation: &Evaluation) -> Vec<Vec<String>> {
+    let scores = evaluation.scores;
+    let has_classes = matches!(scores, Scores::Classes(_));
+    let task = if has_classes { Task::Classification } else { Task::Regression };
+    let further = if has_classes { "calibration error" } else { "R²" };
+    let metrics = task.metrics().iter();
+    let mut rows: Vec<Vec<String>> =
+        metrics.filter_map(|&metric| Some(vec![metric.to_string(), metric.show(scores.get(metric)?)])).collect();
+    rows.extend(tables::further_score(scores).map(|score| vec![further.to_string(), score]));
+    let coverage = format!("coverage of the {:.0}% intervals", 100.0 * COVERAGE);
+    rows.extend(evaluation.coverage.map(|share| vec![coverage, percent(share)]));
+    rows
+}
+
 impl Display for Evaluation {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        let scores = [Metric::Accuracy, Metric::BalancedAccuracy, Metric::LogLoss, Metric::Auc].into_iter();
-        let scores = scores.filter_map(|metric| Some(vec![metric.to_string(), metric.show(self.scores.get(metric)?)]));
-        let scores = scores.chain([vec!["calibration error".into(), format!("{:.3}", self.scores.calibration_error)]]);
-        let scores = Grid::new(
-            format!("Scores of {} on {}", shortened(&self.model, 80), counted(self.rows, "row")),
-            ["score", "value"],
-            scores,
-        );
-        let binary = self.binary.as_ref().map(|scores| tables::binary(&shortened(&self.model, 80), scores));
+        let model = shortened(&self.model, 80);
+        let title = format!("Scores of {model} on {}", counted(self.rows, "row"));
+        let scores = Grid::new(title, ["score", "value"], evaluation_scores(self));
+        let binary = self.binary.as_ref().map(|scores| tables::binary(&model, scores));
         grids(out, [Some(scores), tables::confusion("Confusion".into(), &self.classes, &self.confusion), binary])?;
         notes(out, &self.notes)
     }
@@ -110,33 +137,32 @@ impl Display for Evaluation {
 impl Display for Model {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         let made = self.provenance();
-let sizes = tables::joined(self.classifier.network.shape.0.iter().copied(), " > ");
+        let sizes = joined(self.pipeline.body.network().shape.0.iter().copied(), " > ");
         let line = format!("{}: layers {sizes}, {}", made.name, counted(self.parameters(), "parameter"));
         writeln!(out, "{}", shortened(&line, 1000))?;
-        paragraph(out, &format!("Predicts {} as one of {}.", listed([&self.schema.target]), listed(self.classes())))?;
+        let kind = match self.task() {
+            Task::Classification => format!("one of {}", listed(self.classes())),
+            Task::Regression if self.has_intervals() => format!("a number, with a {:.0}% interval", 100.0 * COVERAGE),
+            Task::Regression => "a number, with no interval".into(),
+        };
+        paragraph(out, &format!("Predicts {} as {kind}.", listed([&self.schema.target])))?;
         if let Some((positive, threshold)) = self.threshold() {
             writeln!(out, "Says {} from a probability of {threshold}.", listed([positive]))?;
         }
-        let line = format!(
-            "Fitted on {} by trainer {} on {}, with seed {}.",
-            counted(made.rows, "row"),
-            made.version,
-            made.backend,
-            made.seed
-        );
+        let rows = counted(made.rows, "row");
+        let line =
+            format!("Fitted on {rows} by trainer {} on {}, with seed {}.", made.version, made.backend, made.seed);
         writeln!(out, "{}\n", shortened(&line, 200))?;
         let features =
             self.schema.features.iter().map(|feature| vec![feature.name.clone(), listed(feature.input_names())]);
         let settings = made.settings.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
         let settings = settings.map(|(key, value)| vec![key.clone(), value.to_string()]);
-        grids(
-            out,
-            [Grid::new("Columns", ["column", "inputs"], features), Grid::new("Settings", ["key", "value"], settings)]
-                .map(|grid| Some(grid.all_words())),
-        )
+        let columns = Grid::new("Columns", ["column", "inputs"], features).all_words();
+        grids(out, [Some(columns), Some(Grid::new("Settings", ["key", "value"], settings).all_words())])
     }
 }
 
+/// The statistic, F, its degrees of freedom and p.
 fn f_test(test: &FTest) -> [String; 4] {
     [
         format!("{:.8}", test.statistic),
@@ -146,52 +172,50 @@ fn f_test(test: &FTest) -> [String; 4] {
     ]
 }
 
+fn roots(analysis: &CcaAnalysis) -> Option<Grid> {
+    let rows = analysis.correlations.iter().enumerate().map(|(root, rho)| {
+        let test = analysis.wilks.get(root).map(f_test).unwrap_or_default();
+        let redundancy = [&analysis.x, &analysis.y].map(|block| format!("{:.4}", block.redundancy[root]));
+        [(root + 1).to_string(), format!("{rho:.8}")].into_iter().chain(test).chain(redundancy).collect()
+    });
+    let header = ["root", "correlation", "Wilks", "Rao's F", "df", "p", "redundancy of x", "redundancy of y"];
+    Grid::new(format!("Canonical correlations on {}", counted(analysis.rows, "row")), header, rows).unless_empty()
+}
+
+/// Of the first `roots` variates of a block.
+fn coefficients(block: &BlockAnalysis, side: &str, variate: &str, roots: usize) -> [Option<Grid>; 3] {
+    let grid = |title: &str, matrix: &[Vec<f64>]| {
+        let header = ["column".to_string()].into_iter().chain((1..=roots).map(|root| format!("{variate}{root}")));
+        let rows =
+            block.columns.iter().zip(matrix).map(|(name, row)| {
+                [name.clone()].into_iter().chain(row[..roots].iter().copied().map(figure)).collect()
+            });
+        Some(Grid::new(format!("{title} of {side}"), header, rows))
+    };
+    [
+        grid("Raw coefficients", &block.raw_coefficients),
+        grid("Standardised coefficients", &block.standardised_coefficients),
+        grid("Loadings", &block.loadings),
+    ]
+}
+
 impl Display for CcaAnalysis {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        let roots = self.correlations.iter().enumerate().map(|(root, rho)| {
-            let test = self.wilks.get(root).map(f_test).unwrap_or_default();
-            let redundancy = [&self.x, &self.y].map(|block| format!("{:.4}", block.redundancy[root]));
-            [(root + 1).to_string(), format!("{rho:.8}")].into_iter().chain(test).chain(redundancy).collect()
-        });
-        let header = ["root", "correlation", "Wilks", "Rao's F", "df", "p", "redundancy of x", "redundancy of y"];
-        grids(
-            out,
-            [Grid::new(format!("Canonical correlations on {}", counted(self.rows, "row")), header, roots)
-                .unless_empty()],
-        )?;
+        grids(out, [roots(self)])?;
         if let Some([trace, f, freedom, p]) = self.pillai.as_ref().map(f_test) {
             writeln!(out, "Pillai's trace {trace}: F({freedom}) = {f}, p = {p}")?;
         }
-        if let Some(test) = self.permutation {
-            writeln!(
-                out,
-                "Permutation test of Pillai's trace, {}: p = {}",
-                counted(test.permutations, "shuffle"),
-                figure(test.p)
-            )?;
+        if let Some(test) = &self.permutation {
+            let shuffles = counted(test.permutations, "shuffle");
+            writeln!(out, "Permutation test of Pillai's trace, {shuffles}: p = {}", figure(test.p))?;
+        }
+        if self.units.unit != Unit::Row && (self.pillai.is_some() || self.permutation.is_some()) {
+            paragraph(out, &format!("These tests count {}.", self.units))?;
         }
         writeln!(out)?;
-        for (side, variate, BlockAnalysis { columns, raw_coefficients, standardised_coefficients, loadings, .. }) in
-            [("x", "u", &self.x), ("y", "v", &self.y)]
-        {
-            let matrices = [
-                ("Raw coefficients", raw_coefficients),
-                ("Standardised coefficients", standardised_coefficients),
-                ("Loadings", loadings),
-            ];
-            let shown = self.correlations.len().min(TOP_ROWS);
-            grids(
-                out,
-                matrices.map(|(title, matrix)| {
-                    let header =
-                        ["column".into()].into_iter().chain((1..=shown).map(|root| format!("{variate}{root}")));
-                    let rows = columns.iter().zip(matrix).map(|(name, row)| {
-                        [name.clone()].into_iter().chain(row[..shown].iter().copied().map(figure)).collect()
-                    });
-                    Some(Grid::new(format!("{title} of {side}"), header, rows))
-                }),
-            )?;
-        }
+        let shown = self.correlations.len().min(TOP_ROWS);
+        grids(out, coefficients(&self.x, "x", "u", shown))?;
+        grids(out, coefficients(&self.y, "y", "v", shown))?;
         notes(out, &self.notes)
     }
 }

@@ -1,0 +1,187 @@
+//! A paragraph for a paper's methods section. It says only what was done.
+
+use crate::Note;
+use crate::config::{BatchSize, CcaRule, ClassWeights, Init, Metric, Optimizer, Schedule, Task};
+use crate::dataset::{Role, Unit};
+use crate::plan::Scheme;
+use crate::results::Results;
+use crate::task::COVERAGE;
+use crate::train::Recipe;
+use crate::wording::counted;
+
+const MOST_NETWORKS: usize = 12;
+
+pub(in crate::report) fn methods(results: &Results) -> String {
+    let sentences = [
+        Some(table(results)),
+        dropped_rows(results),
+        encoding(results),
+        training(results),
+        baselines(results),
+        Some(format!("All candidates were scored by {}.", super::scheme(results))),
+        comparison(results),
+        selection(results),
+        intervals(results),
+    ];
+    sentences.into_iter().flatten().collect::<Vec<String>>().join(" ")
+}
+
+fn table(results: &Results) -> String {
+    let target = match results.task {
+        Task::Classification => format!("{} classes", results.classes.len()),
+        Task::Regression => "a numeric target".into(),
+    };
+    let rows = counted(results.rows, "row");
+    let features = counted(results.features.len(), "feature");
+    format!(
+        "We analysed {rows} with {features} and {target}, using trainer {} with seed {}.",
+        results.version, results.settings.seed
+    )
+}
+
+fn dropped_rows(results: &Results) -> Option<String> {
+    results.data.notes.iter().find_map(|note| {
+        let Note::IncompleteRows { rows } = note else { return None };
+        Some(format!("We left out {} with a missing number.", counted(*rows, "further row")))
+    })
+}
+
+fn encoding(results: &Results) -> Option<String> {
+    let columns = &results.data.columns;
+    let has = |role: Role| columns.iter().any(|column| column.role == role);
+    let scaling = if columns.iter().any(|column| column.filled > 0) {
+        Some(
+            "Missing numbers were filled with the median and flagged, and numbers were standardised, with medians and scales taken from training rows only.",
+        )
+    } else {
+        has(Role::Number).then_some("Numbers were standardised, with scales taken from training rows only.")
+    };
+    let one_hot = has(Role::Category).then_some("Categories were one-hot encoded.");
+    let sentences: Vec<&str> = scaling.into_iter().chain(one_hot).collect();
+    (!sentences.is_empty()).then(|| sentences.join(" "))
+}
+
+fn training(results: &Results) -> Option<String> {
+    let mut names: Vec<&str> = results.networks().map(|network| network.name.as_str()).collect();
+    names.first()?;
+    if names.len() > MOST_NETWORKS {
+        names.truncate(MOST_NETWORKS);
+        names.push("and others");
+    }
+    let recipe = Recipe::new(&results.settings.training, results.rows.max(1), results.task);
+    let loss = match results.task {
+        Task::Classification => "softmax cross-entropy",
+        Task::Regression => "the squared error of the standardised target",
+    };
+    let optimizer = match recipe.optimizer {
+        Optimizer::Adam => format!("Adam (decay rates {} and {})", recipe.momentum, recipe.beta2),
+        Optimizer::Sgd => format!("gradient descent with momentum {}", recipe.momentum),
+    };
+    let batches = match recipe.batch_size {
+        BatchSize::Full => "full batches".into(),
+        BatchSize::Rows(rows) => format!("batches of {rows}"),
+    };
+    let names = names.join(", ");
+    let rate = recipe.learning_rate;
+    let epochs = counted(recipe.epochs, "epoch");
+    let options = training_options(results, &recipe).join(", ");
+    let seeds = counted(results.settings.evaluation.seeds.unwrap_or(1), "initialisation");
+    Some(format!(
+        "ReLU networks with hidden layers {names} were trained on {loss} by {optimizer} at a rate of {rate} for {epochs} in {batches}, with {options}, from {seeds} on each split."
+    ))
+}
+
+fn training_options(results: &Results, recipe: &Recipe) -> Vec<String> {
+    let Recipe { warmup, weight_decay, dropout, dropout_width, label_smoothing, patience, .. } = *recipe;
+    let start = match recipe.init {
+        _ if results.starts_from_checkpoint => "the weights of an earlier checkpoint",
+        Init::He => "He initialisation",
+        Init::Mirrored => {
+            "He initialisation in mirrored pairs (doubled and with random biases in the first layer, zero in the last)"
+        }
+    };
+    let narrow =
+        if dropout_width > 1 { format!(" (proportionally less under {dropout_width} units)") } else { String::new() };
+    let options: [Option<String>; 8] = [
+        Some(start.into()),
+        (warmup > 0.0).then(|| format!("a warm-up over {:.0}% of the steps", 100.0 * warmup)),
+        (recipe.schedule == Schedule::Cosine).then(|| "cosine decay of the rate".into()),
+        (weight_decay > 0.0).then(|| format!("decoupled weight decay {weight_decay}")),
+        (dropout > 0.0).then(|| format!("dropout {dropout}{narrow}")),
+        (label_smoothing > 0.0)
+            .then(|| format!("label smoothing {label_smoothing} (undone afterwards by scaling the logits)")),
+        (recipe.class_weights == ClassWeights::Balanced)
+            .then(|| "balanced class weights (undone afterwards in the biases)".into()),
+        (patience > 0 && results.stops_early).then(|| {
+            format!("early stopping after {patience} epochs without a better loss on training rows set aside")
+        }),
+    ];
+    options.into_iter().flatten().collect()
+}
+
+fn baselines(results: &Results) -> Option<String> {
+    results.baselines().next()?;
+    if results.task == Task::Regression {
+        return Some(
+            "The baselines were least squares, found by canonical correlation analysis, and ridge regression.".into(),
+        );
+    }
+    let rule = match results.settings.cca.rule {
+        Some(CcaRule::PerClass) => "least Mahalanobis distance under each class's own covariance",
+        Some(CcaRule::Pooled) | None => "a pooled covariance (linear discriminant analysis)",
+    };
+    let fell_short = results.notes.iter().any(|note| matches!(note, Note::NotConverged { .. }));
+    let fitted = if fell_short { "" } else { " fitted to convergence" };
+    Some(format!(
+        "The baselines were canonical correlation analysis, classifying by {rule}, and L2-penalised logistic regression{fitted}."
+    ))
+}
+
+fn comparison(results: &Results) -> Option<String> {
+    results.verdict.as_ref()?;
+    let metric = results.metric;
+    let test = match results.units.unit {
+        _ if !results.resamples_rows => "the corrected resampled t test (Nadeau and Bengio)",
+        Unit::Row => "a paired bootstrap over held-out rows",
+        _ => "a paired bootstrap over those units",
+    };
+    let margin = results.settings.evaluation.margin.unwrap_or(metric.default_margin());
+    let margin = if metric.is_loss() { format!("{}% of the baseline's", 100.0 * margin) } else { margin.to_string() };
+    Some(format!(
+        "Each network's {metric} was compared with that of the better linear baseline by {test}, one-sided at 0.05 with Holm's correction, and gains under {margin} were taken as immaterial."
+    ))
+}
+
+fn selection(results: &Results) -> Option<String> {
+    results.recommendation.as_ref()?;
+    let is_linear_only = results.beats_guessing == Some(false) && results.baselines().next().is_some();
+    let tolerance = results.settings.evaluation.tolerance.unwrap_or_default();
+    let honest = match results.task {
+        Task::Classification => format!(", passing over any with a far worse {} than its equals,", Metric::LogLoss),
+        Task::Regression => String::new(),
+    };
+    let rule = format!("with the fewest parameters within {tolerance} standard errors of the best{honest}");
+    Some(match results.scheme {
+        Scheme::TestFile { folds: 0 } => {
+            "The training file had too few rows to choose among the candidates, so the last was saved.".into()
+        }
+        Scheme::TestFile { folds } => format!(
+            "The candidate {rule} was chosen by {folds}-fold cross-validation within the training file, so its score on the test rows needs no correction."
+        ),
+        _ => format!(
+            "The {} {rule} was refitted on all rows, and its score was corrected for selection by bootstrapping the held-out predictions (Tsamardinos et al. 2018).",
+            if is_linear_only { "baseline" } else { "candidate" }
+        ),
+    })
+}
+
+fn intervals(results: &Results) -> Option<String> {
+    let has_intervals =
+        results.task == Task::Regression && results.scheme.holds_out() && !results.notes.contains(&Note::NoInterval);
+    has_intervals.then(|| {
+        format!(
+            "Its {:.0}% prediction intervals are cross-conformal: quantiles of the held-out residuals, scaled by their spread at each prediction.",
+            100.0 * COVERAGE
+        )
+    })
+}
