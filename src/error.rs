@@ -17,6 +17,9 @@ pub enum Error {
     /// A setting is out of range, conflicts with another or does not fit the table.
     #[error("{key}: {problem}")]
     Setting { key: String, problem: String },
+    /// An argument of a call is wrong, or does not fit the table or the model.
+    #[error("{argument}: {problem}")]
+    Argument { argument: Argument, problem: String },
     /// The operating system refused to read or write.
     #[error("cannot {action} {}: {source}", path.display())]
     Io { action: &'static str, path: PathBuf, source: io::Error },
@@ -29,7 +32,10 @@ pub enum Error {
     /// A checkpoint or another stored file is damaged, foreign or too new.
     #[error("{}: {problem}", path.display())]
     Stored { path: PathBuf, problem: String },
-    /// A run folder or an output file cannot be used.
+    /// A place cannot serve as the run folder.
+    #[error("{}: {problem}; choose another folder", path.display())]
+    Folder { path: PathBuf, problem: String },
+    /// An output file cannot be used.
     #[error("{}: {problem}", path.display())]
     Output { path: PathBuf, problem: String },
     /// The job is past a stated limit or does not fit in memory.
@@ -41,16 +47,72 @@ pub enum Error {
     /// No model could be fitted, or this kind of model cannot do what was asked.
     #[error("{0}")]
     Model(String),
+    /// The caller cancelled the work. A run folder keeps what was finished.
+    #[error("cancelled")]
+    Cancelled,
+}
+
+/// An argument of one of this crate's calls. A command or a binding can give each its own name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Argument {
+    /// The choice of backend.
+    #[error("backend")]
+    Backend,
+    /// The columns that are copied to an output.
+    #[error("carried columns")]
+    Carried,
+    /// The class to explain.
+    #[error("class")]
+    Class,
+    /// The class that it is set against.
+    #[error("rival class")]
+    Against,
+    /// The first block of a CCA.
+    #[error("first block")]
+    FirstBlock,
+    /// The second block of a CCA.
+    #[error("second block")]
+    SecondBlock,
+    /// Both blocks of a CCA.
+    #[error("blocks")]
+    Blocks,
+}
+
+/// Where a wrong value was given.
+#[derive(Clone, Copy)]
+pub(crate) enum Subject {
+    Key(&'static str),
+    Argument(Argument),
+}
+
+impl From<&'static str> for Subject {
+    fn from(key: &'static str) -> Self {
+        Self::Key(key)
+    }
+}
+
+impl From<Argument> for Subject {
+    fn from(argument: Argument) -> Self {
+        Self::Argument(argument)
+    }
 }
 
 impl Error {
-    /// Whether the fault lies in the config or the command line, rather than in the data or the machine.
+    /// Whether the fault lies in the config or the arguments, rather than in the data or the machine.
     pub fn is_usage(&self) -> bool {
-        matches!(self, Self::Syntax { .. } | Self::Setting { .. })
+        matches!(self, Self::Syntax { .. } | Self::Setting { .. } | Self::Argument { .. })
     }
 
-    pub(crate) fn setting(key: &str, problem: impl Into<String>) -> Self {
-        Self::Setting { key: key.into(), problem: problem.into() }
+    pub(crate) fn setting(subject: impl Into<Subject>, problem: impl Into<String>) -> Self {
+        match subject.into() {
+            Subject::Key(key) => Self::Setting { key: key.into(), problem: problem.into() },
+            Subject::Argument(argument) => Self::Argument { argument, problem: problem.into() },
+        }
+    }
+
+    pub(crate) fn folder(path: &Path, problem: impl Into<String>) -> Self {
+        Self::Folder { path: path.into(), problem: problem.into() }
     }
 
     pub(crate) fn table(table: &str, problem: impl ToString) -> Self {

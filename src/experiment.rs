@@ -8,21 +8,31 @@ use serde::Serialize;
 
 use crate::config::Config;
 use crate::dataset::{Account, Dataset, open_source};
-use crate::results::{Findings, Results, assemble};
-use crate::sweep::{Plan, RunFolder, Shard, Sweep};
+use crate::folder::{Access, RunFile, RunFolder};
+use crate::learn::Candidate;
+use crate::plan::Study;
+use crate::results::{Findings, Results, assemble, only_model};
+use crate::sweep::{Jobs, Shard, Sweep, Tally};
 use crate::table::Source;
 use crate::wording::counted;
-use crate::{Backend, BackendChoice, Model, Result, report, to_json};
+use crate::{Backend, BackendChoice, Cancellation, Model, Result, report, to_json};
 
 /// An experiment that is ready to run. Nothing is printed, and nothing is written unless it is given a folder.
-pub struct Experiment<'a> {
+///
+/// It owns its table, so it can be sent to another thread whenever its listener can.
+pub struct Experiment<Listener = fn(Event)> {
+    request: Request,
+    listener: Listener,
+}
+
+struct Request {
     config: Config,
-    frame: Option<&'a DataFrame>,
+    frame: Option<DataFrame>,
     backend: BackendChoice,
     threads: usize,
     folder: Option<PathBuf>,
     fresh: bool,
-    listener: Box<dyn FnMut(Event) + 'a>,
+    cancellation: Cancellation,
 }
 
 /// What happens while an experiment runs.
@@ -68,7 +78,7 @@ pub struct RunInfo {
     pub device: String,
     /// The threads that trained.
     pub threads: usize,
-    /// A fingerprint of the table's cells.
+    /// A fingerprint of the table's names and cells.
     pub table_hash: String,
     /// Runs of networks that this command trained, refits included.
     pub runs_trained: usize,
@@ -97,150 +107,199 @@ pub struct Outcome {
 /// All that is checked before training begins.
 struct Setup {
     started: Instant,
-    backend: Backend,
-    dataset: Dataset,
-    plan: Plan,
+    study: Study,
+    jobs: Jobs,
     folder: Option<RunFolder>,
 }
 
-impl<'a> Experiment<'a> {
+/// The table and the checkpoint that a request names.
+struct Materials {
+    dataset: Dataset,
+    start: Option<Model>,
+    backend: Backend,
+}
+
+impl Experiment {
     /// On the file or built-in table that the config names.
     pub fn new(config: Config) -> Self {
-        let threads = rayon::current_num_threads();
-        Self {
+        let request = Request {
             config,
             frame: None,
             backend: BackendChoice::Auto,
-            threads,
+            threads: rayon::current_num_threads(),
             folder: None,
             fresh: false,
-            listener: Box::new(|_| {}),
-        }
+            cancellation: Cancellation::default(),
+        };
+        Self { request, listener: |_| {} }
     }
 
-    /// On a frame, in place of the config's table.
-    pub fn on_frame(frame: &'a DataFrame, config: Config) -> Self {
-        Self { frame: Some(frame), ..Self::new(config) }
+    /// On a frame, in place of the config's table. The frame's columns are shared, not copied.
+    pub fn on_frame(frame: &DataFrame, mut config: Config) -> Self {
+        config.data.path = None;
+        config.data.builtin = None;
+        let mut experiment = Self::new(config);
+        experiment.request.frame = Some(frame.clone());
+        experiment
     }
+}
 
+impl<Listener: FnMut(Event)> Experiment<Listener> {
     /// Chooses the backend.
     #[must_use]
-    pub fn backend(self, backend: BackendChoice) -> Self {
-        Self { backend, ..self }
+    pub fn backend(mut self, backend: BackendChoice) -> Self {
+        self.request.backend = backend;
+        self
     }
 
     /// Sets the threads that train. Their number changes no result.
     #[must_use]
-    pub fn threads(self, threads: usize) -> Self {
-        Self { threads: threads.max(1), ..self }
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.request.threads = threads.max(1);
+        self
     }
 
     /// Writes a run folder, and resumes from it if it holds the same experiment.
     #[must_use]
-    pub fn folder(self, path: impl Into<PathBuf>) -> Self {
-        Self { folder: Some(path.into()), ..self }
+    pub fn folder(mut self, path: impl Into<PathBuf>) -> Self {
+        self.request.folder = Some(path.into());
+        self
     }
 
     /// Moves an earlier run aside even if it is of the same experiment.
     #[must_use]
-    pub fn fresh(self, fresh: bool) -> Self {
-        Self { fresh, ..self }
+    pub fn fresh(mut self, fresh: bool) -> Self {
+        self.request.fresh = fresh;
+        self
+    }
+
+    /// Stops the experiment when `cancellation` is cancelled.
+    #[must_use]
+    pub fn cancelled_by(mut self, cancellation: &Cancellation) -> Self {
+        self.request.cancellation = cancellation.clone();
+        self
     }
 
     /// Calls `listener`, on the thread that runs the experiment, as things happen.
     #[must_use]
-    pub fn on_event(self, listener: impl FnMut(Event) + 'a) -> Self {
-        Self { listener: Box::new(listener), ..self }
+    pub fn on_event<Other: FnMut(Event)>(self, listener: Other) -> Experiment<Other> {
+        Experiment { request: self.request, listener }
     }
 
     /// Trains what is not yet trained, compares the candidates, and fills the run folder if there is one.
     pub fn run(mut self) -> Result<Outcome> {
-        let setup = self.set_up(false)?;
-        let (sweep, mut run) = self.train(&setup, None)?;
-        let findings = assemble(&setup.plan, &setup.dataset, sweep.into_records(), &setup.backend)?;
-        if let Some(folder) = &setup.folder {
-            report::write_folder(folder, &findings, &setup.plan, &setup.dataset)?;
-        }
-        setup.sign_off(&mut run)?;
-        let Findings { results, models, .. } = findings;
-        let model = models
-            .iter()
-            .find(|model| model.provenance.name == results.model)
-            .expect("the chosen candidate has a model")
-            .clone();
-        Ok(Outcome { results, model, models, run })
+        self.request.run(&mut self.listener)
     }
 
     /// Trains one share of the runs into `folder`, which other shards may be using. [`Self::run`] then finishes.
     pub fn run_shard(mut self, shard: Shard, folder: impl Into<PathBuf>) -> Result<RunInfo> {
-        self.folder = Some(folder.into());
-        let setup = self.set_up(true)?;
-        let (_, mut run) = self.train(&setup, Some(shard))?;
-        setup.sign_off(&mut run)?;
-        Ok(run)
+        self.request.folder = Some(folder.into());
+        self.request.run_shard(shard, &mut self.listener)
     }
 
-    fn set_up(&mut self, is_shard: bool) -> Result<Setup> {
+    /// Fits one network with these hidden layers on all rows, with no sweep, scores or folder. With no layers, it is
+    /// logistic or ridge regression. No rows are held out, so a model of numbers gives no intervals.
+    pub fn fit(mut self, hidden: &[usize]) -> Result<Model> {
+        self.request.fit(hidden, &mut self.listener)
+    }
+}
+
+// The work is kept apart from the listener's type, so that it is compiled once, here.
+impl Request {
+    fn run(&self, listener: &mut dyn FnMut(Event)) -> Result<Outcome> {
+        let setup = self.set_up(if self.fresh { Access::Fresh } else { Access::Resume }, listener)?;
+        let sweep = self.train(&setup, None, listener)?;
+        let tally = sweep.tally;
+        let findings = assemble(&setup.study, &setup.jobs.candidates, sweep.into_records())?;
+        self.cancellation.check()?;
+        if let Some(folder) = &setup.folder {
+            report::write_folder(folder, &findings)?;
+        }
+        let run = self.sign_off(&setup, tally)?;
+        let Findings { results, models, .. } = findings;
+        let chosen = models.iter().find(|model| model.provenance.name == results.model);
+        let model = chosen.expect("the chosen candidate has a model").clone();
+        Ok(Outcome { results, model, models, run })
+    }
+
+    fn run_shard(&self, shard: Shard, listener: &mut dyn FnMut(Event)) -> Result<RunInfo> {
+        let setup = self.set_up(Access::Shard, listener)?;
+        let sweep = self.train(&setup, Some(shard), listener)?;
+        self.sign_off(&setup, sweep.tally)
+    }
+
+    fn fit(&self, hidden: &[usize], listener: &mut dyn FnMut(Event)) -> Result<Model> {
         let started = Instant::now();
-let mut config = self.config.clone();
-        config.check()?;
-        self.folder.as_deref().map(RunFolder::check).transpose()?;
+        self.config.check()?;
+        let Materials { dataset, start, backend } = self.read()?;
+        let study = Study::of_one_model(&self.config, hidden, dataset, start, backend)?;
+        // Of the baselines, the penalised one comes last.
+        let jobs = Jobs::new(&study, Vec::from_iter(Candidate::all(&study).pop()), self.threads)?;
+        listener(Event::Planned { account: &study.dataset.account, backend: &study.backend });
+        let setup = Setup { started, study, jobs, folder: None };
+        let records = self.train(&setup, None, listener)?.into_records();
+        only_model(&setup.study, &setup.jobs.candidates[0], &records[0])
+    }
+
+    fn read(&self) -> Result<Materials> {
+        let config = &self.config;
         let backend = Backend::new(self.backend)?;
         let start = config.training.start_from.as_ref().map(Model::load).transpose()?;
-        let source = match self.frame {
-            Some(frame) => {
-                (config.data.path, config.data.builtin) = (None, None);
-                Source::from_frame(frame, &config.data)?
-            }
-            None => open_source(&config)?,
+        let source = match &self.frame {
+            Some(frame) => Source::from_frame(frame, &config.data)?,
+            None => open_source(config)?,
         };
-        let dataset = Dataset::read(&source, &config, start.as_ref().map(|start| &start.schema))?;
-        let mut plan = Plan::new(config, &dataset, start, &backend, self.threads)?;
-        (self.listener)(Event::Planned { account: &dataset.account, backend: &backend });
-
-        let folder = self
-            .folder
-            .as_deref()
-            .map(|path| RunFolder::open(path, &mut plan, (&dataset, &backend), self.fresh, is_shard))
-            .transpose()?;
-        if let Some((to, reason)) = folder.as_ref().and_then(|folder| folder.moved.as_ref()) {
-            (self.listener)(Event::MovedAside { to, reason });
-        }
-        Ok(Setup { started, backend, dataset, plan, folder })
+        let dataset = Dataset::read(&source, config, start.as_ref().map(|start| &start.schema))?;
+        self.cancellation.check()?;
+        Ok(Materials { dataset, start, backend })
     }
 
-    fn train<'s>(&mut self, setup: &'s Setup, shard: Option<Shard>) -> Result<(Sweep<'s>, RunInfo)> {
-        let Setup { backend, dataset, plan, folder, .. } = setup;
-        let mut sweep = Sweep::new(plan, folder.as_ref(), shard);
-        let resumed = folder.as_ref().is_some_and(|folder| folder.resumed);
-        (self.listener)(Event::Training { to_train: sweep.runs_to_train(), reused: sweep.tally.reused, resumed });
-        sweep.finish(dataset, backend, self.threads, &mut |share| (self.listener)(Event::Progress(share)))?;
+    fn set_up(&self, access: Access, listener: &mut dyn FnMut(Event)) -> Result<Setup> {
+        let started = Instant::now();
+        self.config.check()?;
+        self.folder.as_deref().map(RunFolder::check).transpose()?;
+        let Materials { dataset, start, backend } = self.read()?;
+        let study = Study::new(&self.config, dataset, start, backend)?;
+        let jobs = Jobs::new(&study, Candidate::all(&study), self.threads)?;
+        listener(Event::Planned { account: &study.dataset.account, backend: &study.backend });
+
+        let folder = self.folder.as_deref().map(|path| RunFolder::open(path, &study, access)).transpose()?;
+        if let Some(moved) = folder.as_ref().and_then(|folder| folder.moved.as_ref()) {
+            listener(Event::MovedAside { to: &moved.to, reason: &moved.reason });
+        }
+        Ok(Setup { started, study, jobs, folder })
+    }
+
+    fn train<'s>(&self, setup: &'s Setup, shard: Option<Shard>, listener: &mut dyn FnMut(Event)) -> Result<Sweep<'s>> {
+        let mut sweep = Sweep::new(&setup.study, &setup.jobs, setup.folder.as_ref(), shard);
+        let resumed = setup.folder.as_ref().is_some_and(|folder| folder.resumed);
+        listener(Event::Training { to_train: sweep.tally.to_train, reused: sweep.tally.reused, resumed });
+        sweep.finish(self.threads, &self.cancellation, &mut |share| listener(Event::Progress(share)))?;
+        Ok(sweep)
+    }
+
+    fn sign_off(&self, setup: &Setup, tally: Tally) -> Result<RunInfo> {
+        let Study { backend, dataset, .. } = &setup.study;
         let run = RunInfo {
             version: crate::VERSION.into(),
             backend: backend.name().into(),
             device: backend.description().into(),
             threads: self.threads,
             table_hash: dataset.hashes[0].clone(),
-            runs_trained: sweep.tally.trained,
-            runs_reused: sweep.tally.reused,
-            train_s: sweep.tally.train_seconds,
-            total_s: 0.0,
+            runs_trained: tally.to_train,
+            runs_reused: tally.reused,
+            train_s: tally.train_seconds,
+            total_s: setup.started.elapsed().as_secs_f64(),
         };
-        Ok((sweep, run))
-    }
-}
-
-impl Setup {
-    fn sign_off(&self, run: &mut RunInfo) -> Result<()> {
-        run.total_s = self.started.elapsed().as_secs_f64();
-        self.folder.iter().try_for_each(|folder| folder.write("run.json", to_json(run)))
+        setup.folder.iter().try_for_each(|folder| folder.write(RunFile::Run, to_json(&run)))?;
+        Ok(run)
     }
 }
 
 impl std::fmt::Display for RunInfo {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         let trained = counted(self.runs_trained, "run");
-let threads = counted(self.threads, "thread");
+        let threads = counted(self.threads, "thread");
         let reused = if self.runs_reused > 0 { format!(" and reused {}", self.runs_reused) } else { String::new() };
         write!(
             out,

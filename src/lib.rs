@@ -10,7 +10,7 @@
 //! // Two dials, and an alarm that rings when they disagree in sign. No straight line separates that.
 //! let dial = |speed: f64| (0..300).map(|row| (speed * f64::from(row)).sin()).collect::<Vec<_>>();
 //! let left = dial(1.0);
-let right = dial(2.3);
+//! let right = dial(2.3);
 //! let alarm: Vec<bool> = left.iter().zip(&right).map(|(left, right)| left * right < 0.0).collect();
 //! let frame = df!("left" => left, "right" => right, "alarm" => alarm)?;
 //!
@@ -38,6 +38,7 @@ let right = dial(2.3);
 
 mod apply;
 mod backend;
+mod cancellation;
 mod cca;
 pub mod config;
 mod dataset;
@@ -45,15 +46,22 @@ mod error;
 mod evaluate;
 mod experiment;
 mod files;
+mod folder;
 mod geometry;
+mod learn;
 mod limits;
+mod linear;
 mod model;
+mod note;
+mod plan;
 mod random;
 mod report;
 mod results;
 mod starter;
+mod summaries;
 mod sweep;
 mod table;
+mod task;
 mod tensors;
 mod train;
 mod wording;
@@ -61,25 +69,29 @@ mod wording;
 /// The version of Polars whose frames this crate takes and gives.
 pub use polars;
 
-pub use self::apply::{Evaluation, Predictor, Rows, Written};
+pub use self::apply::{Evaluation, Predictions, Predictor, Rows, Written};
 pub use self::backend::{Backend, BackendChoice};
+pub use self::cancellation::Cancellation;
 pub use self::cca::{BlockAnalysis, CcaAnalysis, CcaRequest, FTest, PermutationTest};
 pub use self::config::Config;
-pub use self::dataset::{Account, ColumnAccount, Role};
-pub use self::error::{Error, Result};
+pub use self::dataset::{Account, ColumnAccount, NumberSummary, Role, Unit, UnitCount};
+pub use self::error::{Argument, Error, Result};
 pub use self::evaluate::{
-    Answer, BinaryScores, CalibrationBin, Curves, Effect, Gain, Importance, OddsRatio, Rate, Recommendation, Scores,
-    Verdict,
+    Answer, BinaryScores, Curves, Effect, Gain, Importance, OddsRatio, Rate, Recommendation, Rung, Verdict,
 };
 pub use self::experiment::{Event, Experiment, Outcome, RunInfo};
+pub use self::folder::RunFile;
 pub use self::model::{Model, Provenance};
+pub use self::note::Note;
+pub use self::plan::Scheme;
 pub use self::results::{CandidateResult, CcaSummary, CircleFit, Geometry, Results};
 pub use self::starter::starter_config;
 pub use self::sweep::Shard;
+pub use self::task::{CalibrationBin, ClassScores, NumberScores, Scores};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// A result as JSON, byte for byte as the run folder and `--json` have it.
+/// A result as JSON, byte for byte as the run folder has it.
 ///
 /// # Panics
 /// If `value` cannot be JSON, which is never so for this crate's types.

@@ -31,7 +31,7 @@ pub(crate) fn check_memory(bytes: f64, what: &str, remedy: &str) -> Result<()> {
     let memory = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory) as f64;
     if memory > 0.0 && bytes > memory {
         let needed = bytes / 1e9;
-let present = memory / 1e9;
+        let present = memory / 1e9;
         return Err(Error::Limit(format!(
             "{what} needs about {needed:.1} GB of memory and this machine has {present:.1} GB; {remedy}"
         )));

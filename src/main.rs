@@ -18,7 +18,7 @@ fn main() -> ExitCode {
         Ok(Ok(())) => return ExitCode::SUCCESS,
         // The reader of a pipe, such as `head`, has all that it wants.
         Ok(Err(Error::Io { source, .. })) if source.kind() == io::ErrorKind::BrokenPipe => return ExitCode::SUCCESS,
-        Ok(Err(error)) => (error.to_string(), if error.is_usage() { 2 } else { 1 }),
+        Ok(Err(error)) => (cli::message(&error), if error.is_usage() { 2 } else { 1 }),
         Err(_) => {
             ("an internal fault stopped trainer; run again with RUST_BACKTRACE=full and report the output".into(), 1)
         }

@@ -6,12 +6,15 @@ use toml::Value;
 
 use crate::config::Config;
 use crate::dataset::{Dataset, open_source};
-use crate::sweep::Plan;
+use crate::learn::Candidate;
+use crate::plan::Study;
+use crate::sweep::Jobs;
 use crate::wording::shortened;
 use crate::{Backend, BackendChoice, Error, Result};
 
 /// Keys that the default plan fills in, shown as comments with those values.
 const FILLED: &[(&str, &str, &str)] = &[
+    ("data", "task", "\"classification\" or \"regression\""),
     ("model", "depths", "or list the networks: hidden = [[32], [64, 16]]"),
     ("model", "widths", "or compare depths at equal size: parameters = [1000, 10000]"),
     ("training", "recipe", "or \"plain\": Adam at a constant rate and nothing else"),
@@ -21,14 +24,19 @@ const FILLED: &[(&str, &str, &str)] = &[
     ("training", "weight_decay", "more for a noisy table"),
     ("training", "dropout", ""),
     ("evaluation", "method", "or \"holdout\", or give a test file: test = \"test.csv\""),
-    ("evaluation", "folds", "to keep a patient's visits together, add groups = \"patient\""),
+    ("evaluation", "folds", "to train on the past and score what follows, add time = \"date\""),
+    ("evaluation", "dependence", "or \"none\", or name the unit: groups = \"patient\""),
     ("evaluation", "repeats", ""),
     ("evaluation", "seeds", "initialisations of each network on each split"),
-    ("evaluation", "metric", "\"accuracy\", \"balanced-accuracy\", \"log-loss\" or \"auc\""),
+    (
+        "evaluation",
+        "metric",
+        "\"accuracy\", \"balanced-accuracy\", \"log-loss\" or \"auc\"; for numbers \"rmse\" or \"mae\"",
+    ),
     ("evaluation", "margin", "the least gain that matters"),
     ("evaluation", "positive", ""),
     ("evaluation", "threshold", "the probability from which the positive class is predicted"),
-    ("cca", "rule", "or \"per-class\""),
+    ("cca", "rule", "for classes, or \"per-class\""),
     ("output", "report", ""),
 ];
 
@@ -36,18 +44,20 @@ const FILLED: &[(&str, &str, &str)] = &[
 pub fn starter_config(config: &Config) -> Result<String> {
     config.check()?;
     let dataset = Dataset::read(&open_source(config)?, config, None)?;
-    let plan = Plan::new(config.clone(), &dataset, None, &Backend::new(BackendChoice::Auto)?, 1)?;
+    let study = Study::new(config, dataset, None, Backend::new(BackendChoice::Auto)?)?;
+    Jobs::new(&study, Candidate::all(&study), 1)?;
     let as_table = |config: &Config| {
         config.to_toml()?.parse::<toml::Table>().map_err(|error| Error::setting("config", error.to_string()))
     };
     let given = as_table(config)?;
-let filled = as_table(&plan.config)?;
-let blank = as_table(&Config::default())?;
+    let filled = as_table(study.settings.as_config())?;
+    let blank = as_table(&Config::default())?;
     let find =
         |table: &toml::Table, section: &str, key: &str| table.get(section).and_then(|keys| keys.get(key)).cloned();
     let comment = |line: &str| format!("# {}\n", shortened(line, 400));
 
-    let mut text: String = dataset.account.to_string().lines().map(comment).collect();
+    let mut text: String = study.dataset.account.to_string().lines().map(comment).collect();
+    text += &comment(&format!("The rows make {}.", study.dataset.units.summary()));
     let _ = writeln!(text, "#\n# Commented keys show their defaults for this table.\n\nseed = {}", config.seed);
     for section in ["data", "model", "training", "evaluation", "cca", "output"] {
         let _ = writeln!(text, "\n[{section}]");

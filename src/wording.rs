@@ -34,3 +34,13 @@ pub(crate) fn nearest<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>
     let likeness = |choice: &str| strsim::jaro_winkler(&word.to_lowercase(), &choice.to_lowercase());
     choices.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
 }
+
+/// A number to so many significant digits, whatever its size.
+pub(crate) fn significant(value: f64, digits: usize) -> String {
+    let decimals = digits - 1;
+    match value.abs() {
+        0.0 => "0".into(),
+        size @ 1e-3..1e6 => format!("{value:.*}", (decimals as f64 - size.log10().floor()).max(0.0) as usize),
+        _ => format!("{value:.decimals$e}"),
+    }
+}

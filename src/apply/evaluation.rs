@@ -1,15 +1,15 @@
-//! Scoring a model on labelled rows.
+//! Scoring a model on rows that have a target.
 
 use serde::Serialize;
 
+use super::predictor::Chunk;
 use super::{Predictor, Rows};
-use crate::dataset::{Inputs, fingerprint};
-use crate::evaluate::{BinaryScores, HeldOut, Scores};
-use crate::model::{Prepared, softmax};
+use crate::dataset::{Labelled, TargetColumn, Units, fingerprint};
+use crate::evaluate::{BinaryScores, HeldOut};
 use crate::random::Key;
-use crate::table::Table;
-use crate::wording::counted;
-use crate::{Backend, Error, Result};
+use crate::summaries::{mean, pick};
+use crate::task::{Band, Predicted, Scores, Targets, Truth};
+use crate::{Error, Note, Result};
 
 /// A model's scores on a table. `Display` gives them as tables for a terminal.
 #[derive(Clone, Debug, Serialize)]
@@ -19,12 +19,15 @@ pub struct Evaluation {
     pub model: String,
     /// The backend that did the work.
     pub backend: String,
-    /// The rows that had a label.
+    /// The rows that had a target.
     pub rows: usize,
     /// The scores.
     #[serde(flatten)]
     pub scores: Scores,
-    /// The model's classes.
+    /// For numbers, the share of rows that lie within their 90% intervals.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<f64>,
+    /// The model's classes; none for numbers.
     pub classes: Vec<String>,
     /// Rows are true classes.
     pub confusion: Vec<Vec<usize>>,
@@ -33,63 +36,80 @@ pub struct Evaluation {
     /// Whether these are the very rows that the model was fitted on.
     pub is_training_table: bool,
     /// Rows left out, and cells unlike any in training.
-    pub notes: Vec<String>,
+    #[serde(flatten, with = "crate::note::in_json")]
+    pub notes: Vec<Note>,
+}
+
+/// Rows that have a target, with their predictions.
+struct Scored {
+    targets: Targets,
+    predicted: Predicted,
+    hashes: Vec<u64>,
+}
+
+impl Scored {
+    fn append(&mut self, more: Self) {
+        self.targets.append(more.targets);
+        self.predicted.append(more.predicted);
+        self.hashes.extend(more.hashes);
+    }
+
+    fn coverage(&self, band: &Band) -> Option<f64> {
+        let is_within = |(value, &prediction): (&f64, &f64)| {
+            let [lower, upper] = band.interval(prediction);
+            f64::from((lower..=upper).contains(value))
+        };
+        mean(self.targets.numbers()?.iter().zip(self.predicted.numbers()?).map(is_within))
+    }
 }
 
 impl Predictor<'_> {
-    /// Scores the model on the rows that have a label. A label that the model does not know is an error.
+    /// Scores the model on the rows that have a target. A label that the model does not know is an error.
     pub fn evaluate<'r>(&self, rows: impl Into<Rows<'r>>) -> Result<Evaluation> {
         let model = self.model;
-let (source, binding) = self.open(rows.into(), true)?;
+        let (source, binding) = self.open(rows.into(), true)?;
         let heading = &source.heading;
-let classes = model.classes().to_vec();
-let mut known = model.schema.labels.clone();
-        known.recode(&self.reading.labels, &heading.notation)?;
-        let target = binding.target.expect("the binding was asked for the target");
-        let work = |chunk: &Table, inputs: &Inputs, prepared: &Prepared, _: &Backend| {
-            let labels = known.encode(&chunk.columns[target].to_text(), heading)?;
-            let (rows, labels): (Vec<u32>, Vec<u32>) =
-                (0..).zip(labels).filter_map(|(row, label)| Some((row, label?))).unzip();
-            let hashes = inputs.row_hashes();
-            Ok((
-                softmax(prepared.logits(inputs, &rows)?, classes.len()),
-                labels,
-                rows.iter().map(|&row| hashes[row as usize]).collect::<Vec<_>>(),
-            ))
+        let mut labels = model.schema.labels.clone();
+        labels.recode(&self.reading.labels, &heading.notation)?;
+        let target = TargetColumn { heading, position: binding.target.expect("the binding was asked for the target") };
+        let score_chunk = |chunk: &Chunk| {
+            let Labelled { rows, targets } = target.encode(chunk.table, model.task(), &labels)?;
+            let predicted = chunk.prepared.predict(chunk.inputs, &rows)?;
+            Ok(Scored { targets, predicted, hashes: pick(&chunk.inputs.row_hashes(), &rows) })
         };
-        let mut probabilities = Vec::new();
-let mut labels = Vec::new();
-let mut hashes = Vec::new();
-        let written = self.stream((&source, &binding), &work, &mut |chunks| {
+        let mut whole: Option<Scored> = None;
+        let written = self.stream(&source, &binding, &score_chunk, &mut |chunks| {
             for chunk in chunks {
-                probabilities.extend(chunk.0);
-                labels.extend(chunk.1);
-                hashes.extend(chunk.2);
+                match &mut whole {
+                    Some(whole) => whole.append(chunk),
+                    None => whole = Some(chunk),
+                }
             }
             Ok(())
         })?;
 
-        let truth = HeldOut { labels, groups: None, classes: classes.len(), decision: model.decision };
-        let scores =
-            truth.with(&probabilities).scores().ok_or_else(|| Error::table(&heading.title, "has no labelled rows"))?;
-        let rows = truth.labels.len();
-let is_training_table = fingerprint(&hashes) == model.provenance.rows_hash;
-let mut notes = written.notes;
+        let no_rows = || Error::table(&heading.title, "has no labelled rows");
+        let scored = whole.ok_or_else(no_rows)?;
+        let coverage = model.band.as_ref().and_then(|band| scored.coverage(band));
+        let Scored { targets, predicted, hashes } = scored;
+        let rows = targets.rows();
+        let held_out =
+            HeldOut { truth: Truth::new(targets, model.pipeline.head, model.decision), units: Units::rows(rows) };
+        let is_training_table = fingerprint(&hashes) == model.provenance.rows_hash;
+        let mut notes = written.notes;
         notes.extend(
-            (written.rows > rows)
-                .then(|| format!("{} left out for having no label.", counted(written.rows - rows, "row"))),
+            (written.rows > rows).then(|| Note::UnlabelledRows { rows: written.rows - rows, marks: Vec::new() }),
         );
-        notes.extend(is_training_table.then(|| {
-            "This is the model's training table, so these scores are too good; its run folder has held-out ones.".into()
-        }));
+        notes.extend(is_training_table.then_some(Note::TrainingTable));
         Ok(Evaluation {
             model: model.provenance.name.clone(),
             backend: written.backend.name().into(),
             rows,
-            scores,
-            confusion: truth.with(&probabilities).confusion(),
-            binary: BinaryScores::new(&truth, &[probabilities], &classes, Key::new(0)),
-            classes,
+            scores: held_out.truth.scores(&predicted).ok_or_else(no_rows)?,
+            coverage,
+            confusion: held_out.truth.confusion(&predicted),
+            binary: BinaryScores::new(&held_out, &[predicted], model.classes(), Key::new(0)),
+            classes: model.classes().to_vec(),
             is_training_table,
             notes,
         })

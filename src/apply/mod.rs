@@ -6,5 +6,5 @@ mod onnx;
 mod predictor;
 
 pub use self::evaluation::Evaluation;
-pub use self::predictor::{Predictor, Rows, Written};
+pub use self::predictor::{Predictions, Predictor, Rows, Written};
 pub(crate) use self::predictor::{prediction_columns, prediction_names};

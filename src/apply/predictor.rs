@@ -5,12 +5,13 @@ use std::path::Path;
 use polars::prelude::DataFrame;
 use rayon::prelude::*;
 
-use crate::config::{ColumnRef, DataConfig};
+use crate::config::{ColumnRef, DataConfig, Task};
 use crate::dataset::{Binding, Inputs, Surprises};
-use crate::model::{Decision, Prepared, softmax};
+use crate::model::Prepared;
 use crate::table::{Heading, OutputColumn, Source, Table, TableWriter, Text, Want, to_frame};
-use crate::wording::{counted, quoted};
-use crate::{Backend, BackendChoice, Error, Model, Result};
+use crate::task::{Band, Decision, Predicted};
+use crate::wording::quoted;
+use crate::{Argument, Backend, BackendChoice, Error, Model, Note, Result};
 
 /// A table to apply a model to.
 #[derive(Clone, Copy)]
@@ -50,22 +51,47 @@ pub struct Written {
     /// The backend that did the work.
     pub backend: Backend,
     /// Cells that were unlike any in training, and lines that were skipped.
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
 }
 
-/// The output columns for some encoded rows.
-pub(super) type Compute<'a> = dyn Fn(&Inputs, &Prepared, &Backend) -> Result<Vec<OutputColumn>> + Sync + 'a;
+/// Predictions, with what a user should know about them.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Predictions {
+    /// As [`Model::predict`] gives it.
+    pub frame: DataFrame,
+    /// Cells that were unlike any in training, and lines that were skipped.
+    pub notes: Vec<Note>,
+}
+
+/// Some rows on their way through a model.
+pub(super) struct Chunk<'a> {
+    pub table: &'a Table,
+    pub inputs: &'a Inputs,
+    pub prepared: &'a Prepared<'a>,
+    pub backend: &'a Backend,
+}
+
+/// Gives the output columns for a chunk.
+pub(super) type Compute<'a> = dyn Fn(&Chunk) -> Result<Vec<OutputColumn>> + Sync + 'a;
 
 /// The columns of an output, and how to fill them.
 pub(super) struct Job<'a> {
     pub names: Vec<String>,
     pub compute: Box<Compute<'a>>,
+    pub note: Option<Note>,
 }
 
 impl Model {
-    /// A frame with `prediction`, then `p_<class>` for each class. [`Self::predictor`] has more choices.
+    /// A frame with `prediction`, then `p_<class>` for each class, or for numbers the `lower` and `upper` ends of a 90%
+    /// interval. [`Self::predictor`] has more choices.
     pub fn predict<'r>(&self, rows: impl Into<Rows<'r>>) -> Result<DataFrame> {
-        self.predictor().predict(rows).map(|(frame, _)| frame)
+        self.predict_with_notes(rows).map(|predictions| predictions.frame)
+    }
+
+    /// The same, with notes on cells that were unlike any in training.
+    pub fn predict_with_notes<'r>(&self, rows: impl Into<Rows<'r>>) -> Result<Predictions> {
+        self.predictor().predict(rows).map(|(frame, written)| Predictions { frame, notes: written.notes })
     }
 
     /// Starts with the default backend and the usual rules for reading.
@@ -78,12 +104,24 @@ pub(crate) fn prediction_names(classes: &[String]) -> Vec<String> {
     ["prediction".into()].into_iter().chain(classes.iter().map(|class| format!("p_{class}"))).collect()
 }
 
-/// From probabilities `[rows, classes]`.
-pub(crate) fn prediction_columns(probabilities: &[f32], classes: &[String], decision: Decision) -> Vec<OutputColumn> {
-    let rows = || probabilities.chunks(classes.len());
-    let predicted = Text { codes: rows().map(|row| decision.class(row) as u32).collect(), spellings: classes.to_vec() };
-    let columns = (0..classes.len()).map(|class| OutputColumn::F32(rows().map(|row| row[class]).collect()));
-    [OutputColumn::Text(predicted)].into_iter().chain(columns).collect()
+pub(crate) fn prediction_columns(predicted: &Predicted, classes: &[String], decision: Decision) -> Vec<OutputColumn> {
+    match predicted {
+        Predicted::Numbers(values) => vec![OutputColumn::F64(values.clone())],
+        Predicted::Probabilities { values, .. } => {
+            let rows = || values.chunks(classes.len());
+            let chosen =
+                Text { codes: rows().map(|row| decision.class(row) as u32).collect(), spellings: classes.to_vec() };
+            let columns = (0..classes.len()).map(|class| OutputColumn::F32(rows().map(|row| row[class]).collect()));
+            [OutputColumn::Text(chosen)].into_iter().chain(columns).collect()
+        }
+    }
+}
+
+/// The lower and upper ends, which are empty without a band.
+fn interval_columns(predictions: &[f64], band: Option<&Band>) -> [OutputColumn; 2] {
+    let interval = |&prediction: &f64| band.map_or([f64::NAN; 2], |band| band.interval(prediction));
+    let (lower, upper) = predictions.iter().map(interval).map(<(f64, f64)>::from).unzip();
+    [OutputColumn::F64(lower), OutputColumn::F64(upper)]
 }
 
 impl<'a> Predictor<'a> {
@@ -105,7 +143,7 @@ impl<'a> Predictor<'a> {
         Self { carried: columns.into_iter().map(Into::into).collect(), ..self }
     }
 
-    /// A frame with `prediction`, then `p_<class>` for each class.
+    /// The frame of [`Model::predict`], and then any carried columns.
     pub fn predict<'r>(&self, rows: impl Into<Rows<'r>>) -> Result<(DataFrame, Written)> {
         self.collect(rows.into(), self.prediction())
     }
@@ -116,16 +154,21 @@ impl<'a> Predictor<'a> {
     }
 
     fn prediction(&self) -> Job<'a> {
-        let classes = self.model.classes();
-let decision = self.model.decision;
-        let compute = move |inputs: &Inputs, prepared: &Prepared, _: &Backend| {
-            Ok(prediction_columns(
-                &softmax(prepared.logits(inputs, &inputs.all_rows())?, classes.len()),
-                classes,
-                decision,
-            ))
+        let model = self.model;
+        let compute = move |chunk: &Chunk| {
+            let predicted = chunk.prepared.predict(chunk.inputs, &chunk.inputs.all_rows())?;
+            let mut columns = prediction_columns(&predicted, model.classes(), model.decision);
+            columns.extend(
+                predicted.numbers().into_iter().flat_map(|values| interval_columns(values, model.band.as_ref())),
+            );
+            Ok(columns)
         };
-        Job { names: prediction_names(classes), compute: Box::new(compute) }
+        let mut job = Job { names: prediction_names(model.classes()), compute: Box::new(compute), note: None };
+        if model.task() == Task::Regression {
+            job.names.extend(["lower".into(), "upper".into()]);
+            job.note = (!model.has_intervals()).then_some(Note::NoInterval);
+        }
+        job
     }
 
     pub(super) fn open(&self, rows: Rows, with_target: bool) -> Result<(Source, Binding)> {
@@ -147,19 +190,20 @@ let decision = self.model.decision;
     /// Encodes each chunk, works on the chunks in parallel, and hands on what comes of them in order.
     pub(super) fn stream<T: Send>(
         &self,
-        (source, binding): (&Source, &Binding),
-        work: &(dyn Fn(&Table, &Inputs, &Prepared, &Backend) -> Result<T> + Sync),
+        source: &Source,
+        binding: &Binding,
+        work: &(dyn Fn(&Chunk) -> Result<T> + Sync),
         sink: &mut dyn FnMut(Vec<T>) -> Result<()>,
     ) -> Result<Written> {
         let backend = Backend::new(self.backend)?;
-        let prepared = self.model.classifier.on(&backend)?;
+        let prepared = self.model.pipeline.on(&backend)?;
         let mut rows = 0;
-let mut empty_rows = 0;
-let mut surprises = Surprises::default();
+        let mut empty_rows = 0;
+        let mut surprises = Surprises::default();
         source.for_each_chunk(&binding.wants, &mut |chunks| {
             let outcomes = chunks.par_iter().filter(|chunk| chunk.rows() > 0).map(|chunk| {
                 let (inputs, surprises) = self.model.schema.encode(chunk, binding, &source.heading)?;
-                Ok((work(chunk, &inputs, &prepared, &backend)?, surprises))
+                Ok((work(&Chunk { table: chunk, inputs: &inputs, prepared: &prepared, backend: &backend })?, surprises))
             });
             // Collected first, so that of several bad lines the earliest is named.
             let (outputs, found): (Vec<T>, Vec<Surprises>) =
@@ -169,12 +213,7 @@ let mut surprises = Surprises::default();
             found.into_iter().for_each(|more| surprises.add(more));
             sink(outputs)
         })?;
-        let skipped = (empty_rows > 0).then(|| {
-            format!(
-                "Skipped {} with only empty cells; --keep an identifier to match the rest to the table.",
-                counted(empty_rows, "line")
-            )
-        });
+        let skipped = (empty_rows > 0).then_some(Note::EmptyLines { lines: empty_rows });
         Ok(Written {
             rows,
             backend: backend.clone(),
@@ -185,11 +224,11 @@ let mut surprises = Surprises::default();
     /// The positions of the carried columns, whose names are added to `names`.
     fn carry_from(&self, heading: &Heading, binding: &mut Binding, names: &mut Vec<String>) -> Result<Vec<usize>> {
         let heading = Heading { names: binding.names.clone(), ..heading.clone() };
-        let carried = heading.find_all("--keep", &self.carried)?;
+        let carried = heading.find_all(Argument::Carried, &self.carried)?;
         for &column in &carried {
             if names.contains(&heading.names[column]) {
                 return Err(Error::setting(
-                    "--keep",
+                    Argument::Carried,
                     format!("the output already has a column {}", quoted(&heading.names[column])),
                 ));
             }
@@ -202,20 +241,19 @@ let mut surprises = Surprises::default();
     fn run<S>(
         &self,
         rows: Rows,
-        Job { mut names, compute }: Job,
+        Job { mut names, compute, note }: Job,
         start: impl FnOnce(Vec<String>) -> Result<S>,
         add: fn(&mut S, &[Vec<OutputColumn>]) -> Result<()>,
     ) -> Result<(S, Written)> {
         let (source, mut binding) = self.open(rows, false)?;
         let carried = self.carry_from(&source.heading, &mut binding, &mut names)?;
         let mut output = start(names)?;
-        let work = |chunk: &Table, inputs: &Inputs, prepared: &Prepared, backend: &Backend| {
-            let mut columns = compute(inputs, prepared, backend)?;
-            columns
-                .extend(carried.iter().map(|&column| OutputColumn::Text(chunk.columns[column].to_text().into_owned())));
-            Ok(columns)
+        let work = |chunk: &Chunk| {
+            let as_text = |&column: &usize| OutputColumn::Text(chunk.table.columns[column].to_text().into_owned());
+            Ok(compute(chunk)?.into_iter().chain(carried.iter().map(as_text)).collect())
         };
-        let written = self.stream((&source, &binding), &work, &mut |chunks| add(&mut output, &chunks))?;
+        let mut written = self.stream(&source, &binding, &work, &mut |chunks| add(&mut output, &chunks))?;
+        written.notes.extend(note);
         if written.rows == 0 {
             return Err(Error::table(&source.heading.title, "has no data rows"));
         }

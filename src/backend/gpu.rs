@@ -6,9 +6,9 @@ use std::sync::Mutex;
 use burn::tensor::{Device, DeviceKind};
 use wgpu::{AdapterInfo, DeviceType};
 
-use super::Backend;
+use super::{Backend, Kind};
 use crate::error::contain_panic;
-use crate::{Error, Result};
+use crate::{Argument, Error, Result};
 
 /// What the adapter says that it can do.
 #[derive(Clone, Copy, Debug)]
@@ -71,12 +71,12 @@ pub(super) fn open(index: Option<usize>) -> Result<Backend> {
     if adapters.is_empty() {
         return Err(Error::Device(
             "wgpu found no adapter. Install your GPU's Vulkan driver (on Debian, `nvidia-driver` for NVIDIA or \
-             `mesa-vulkan-drivers` for AMD and Intel), or use --backend flex"
+             `mesa-vulkan-drivers` for AMD and Intel), or use the flex backend"
                 .into(),
         ));
     }
     let adapter = adapters.get(index).ok_or_else(|| {
-        Error::setting("--backend", format!("there is no wgpu:{index}; `trainer devices` lists the adapters"))
+        Error::setting(Argument::Backend, format!("there is no wgpu:{index}; the last is wgpu:{}", adapters.len() - 1))
     })?;
     let among_its_kind = adapters[..index].iter().filter(|other| other.device_type == adapter.device_type).count();
     let kind = match adapter.device_type {
@@ -91,7 +91,7 @@ pub(super) fn open(index: Option<usize>) -> Result<Backend> {
     let (device, setup) =
         started.flatten().map_err(|cause| Error::Device(format!("cannot open {}: {cause}", adapter.name)))?;
     let adapter = setup.adapter.get_info();
-let limits = setup.device.limits();
+    let limits = setup.device.limits();
     let gpu = GpuLimits {
         workgroup_bytes: limits.max_compute_workgroup_storage_size as usize,
         workgroup_threads: limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x)
@@ -99,6 +99,6 @@ let limits = setup.device.limits();
         buffer_bytes: limits.max_buffer_size.min(limits.max_storage_buffer_binding_size) as usize,
         is_software: adapter.device_type == DeviceType::Cpu,
     };
-    let backend = Backend { name: "wgpu", description: describe(&adapter), device, gpu: Some(gpu) };
+    let backend = Backend { kind: Kind::Wgpu, description: describe(&adapter), device, gpu: Some(gpu) };
     Ok(opened.entry(index).or_insert(backend).clone())
 }

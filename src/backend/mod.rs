@@ -42,9 +42,24 @@ impl FromStr for BackendChoice {
             ("ndarray", _) => Ok(Self::Ndarray),
             ("wgpu", _) => Ok(Self::Wgpu(None)),
             (_, Some(Ok(index))) => Ok(Self::Wgpu(Some(index))),
-            _ => {
-                Err("choose from auto, flex, ndarray, wgpu, or wgpu:N for a device that `trainer devices` lists".into())
-            }
+            _ => Err("choose from auto, flex, ndarray, wgpu, or wgpu:N for the GPU at position N".into()),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Kind {
+    Flex,
+    Ndarray,
+    Wgpu,
+}
+
+impl Kind {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Flex => "flex",
+            Self::Ndarray => "ndarray",
+            Self::Wgpu => "wgpu",
         }
     }
 }
@@ -52,7 +67,7 @@ impl FromStr for BackendChoice {
 /// A device that is ready to use.
 #[derive(Clone, Debug)]
 pub struct Backend {
-    name: &'static str,
+    kind: Kind,
     description: String,
     pub(crate) device: Device,
     #[cfg(feature = "wgpu")]
@@ -71,12 +86,12 @@ impl Backend {
                 Self::new(BackendChoice::Ndarray).or_else(|_| Self::new(BackendChoice::Flex))
             }
             #[cfg(feature = "flex")]
-            BackendChoice::Flex => Ok(Self::on_cpu("flex", Device::flex())),
+            BackendChoice::Flex => Ok(Self::on_cpu(Kind::Flex, Device::flex())),
             #[cfg(not(feature = "flex"))]
             BackendChoice::Flex => Err(not_built_in("flex")),
             #[cfg(feature = "ndarray")]
             #[expect(deprecated, reason = "Burn prefers flex, but ndarray stays supported")]
-            BackendChoice::Ndarray => Ok(Self::on_cpu("ndarray", Device::ndarray())),
+            BackendChoice::Ndarray => Ok(Self::on_cpu(Kind::Ndarray, Device::ndarray())),
             #[cfg(not(feature = "ndarray"))]
             BackendChoice::Ndarray => Err(not_built_in("ndarray")),
             #[cfg(feature = "wgpu")]
@@ -86,9 +101,9 @@ impl Backend {
         }
     }
 
-    fn on_cpu(name: &'static str, device: Device) -> Self {
+    fn on_cpu(kind: Kind, device: Device) -> Self {
         Self {
-            name,
+            kind,
             description: "CPU".into(),
             device,
             #[cfg(feature = "wgpu")]
@@ -99,11 +114,11 @@ impl Backend {
     /// The names of the backends in this build.
     pub fn built_in() -> Vec<&'static str> {
         let all = [
-            ("flex", cfg!(feature = "flex")),
-            ("ndarray", cfg!(feature = "ndarray")),
-            ("wgpu", cfg!(feature = "wgpu")),
+            (Kind::Flex, cfg!(feature = "flex")),
+            (Kind::Ndarray, cfg!(feature = "ndarray")),
+            (Kind::Wgpu, cfg!(feature = "wgpu")),
         ];
-        all.into_iter().filter_map(|(name, present)| present.then_some(name)).collect()
+        all.into_iter().filter_map(|(kind, present)| present.then_some(kind.name())).collect()
     }
 
     /// A line on each adapter that wgpu finds; none if it is not built in.
@@ -116,7 +131,7 @@ impl Backend {
 
     /// `flex`, `ndarray` or `wgpu`.
     pub fn name(&self) -> &'static str {
-        self.name
+        self.kind.name()
     }
 
     /// The hardware, in a phrase.
@@ -125,7 +140,11 @@ impl Backend {
     }
 
     pub(crate) fn is_gpu(&self) -> bool {
-        self.name == "wgpu"
+        self.kind == Kind::Wgpu
+    }
+
+    pub(crate) fn is_flex(&self) -> bool {
+        self.kind == Kind::Flex
     }
 
     /// Where f64 work runs, since many GPUs have none.
@@ -143,7 +162,7 @@ impl Backend {
         }
         contain_panic(work).map_err(|cause| {
             Error::Device(format!(
-                "{self} was lost or ran out of memory ({cause}). Finished runs are kept: run the command again, or use --backend flex"
+                "{self} was lost or ran out of memory ({cause}). Finished runs are kept: run it again, or use the flex backend"
             ))
         })
     }
@@ -152,11 +171,11 @@ impl Backend {
 #[cfg(not(all(feature = "wgpu", feature = "ndarray")))]
 fn not_built_in(feature: &str) -> Error {
     let problem = format!("{feature} is not built in; build with `cargo build --release --features {feature}`");
-    Error::setting("--backend", problem)
+    Error::setting(crate::Argument::Backend, problem)
 }
 
 impl fmt::Display for Backend {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "{} ({})", self.name, self.description)
+        write!(out, "{} ({})", self.name(), self.description)
     }
 }

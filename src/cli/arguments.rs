@@ -40,7 +40,7 @@ pub struct ExperimentArguments {
     /// The table: CSV, TSV or whitespace-separated text (gzip too), Parquet or xlsx
     #[arg(long, value_name = "TABLE")]
     pub data: Option<PathBuf>,
-    /// The column of labels, by name or by position from 1
+    /// The column to predict, of classes or numbers, by name or by position from 1
     #[arg(long, value_name = "COLUMN")]
     pub target: Option<String>,
     /// Override a config key with a TOML value or a bare word (repeatable)
@@ -86,11 +86,11 @@ pub enum Command {
     Init {
         #[command(flatten)]
         table: TableArguments,
-        /// The column of labels, by name or by position from 1
+        /// The column to predict, of classes or numbers, by name or by position from 1
         #[arg(long, value_name = "COLUMN")]
         target: String,
     },
-    /// Write each row's predicted class and the probability of each class
+    /// Write each row's predicted class and probabilities, or its number and 90% interval
     #[command(after_help = "Example:\n  trainer predict model.safetensors new.csv --keep id -o predictions.csv")]
     Predict {
         /// A checkpoint
@@ -169,7 +169,7 @@ pub enum Command {
 pub struct CcaArguments {
     #[command(flatten)]
     pub table: TableArguments,
-    /// Set all features against this column's classes
+    /// Set all features against this column's classes or numbers
     #[arg(long, value_name = "COLUMN", conflicts_with = "y")]
     pub target: Option<String>,
     /// The first block of columns

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use trainer::{BackendChoice, Config, Event, Experiment, Result};
+use trainer::{BackendChoice, Config, Event, Experiment, Result, RunFile};
 
 use super::arguments::ExperimentArguments;
 use super::console::{Console, print, print_as};
@@ -53,8 +53,8 @@ pub fn run(arguments: ExperimentArguments, backend: BackendChoice, console: Cons
         outcome.results.notes.iter().filter(|_| failed).for_each(|note| console.warn(format_args!("Note: {note}")));
         return Ok(());
     }
-    let files = [("Model", "model.safetensors"), ("Report", "report.html"), ("Results", "results.json")];
-    let written = files.iter().map(|(what, name)| (what, folder.join(name))).filter(|(_, path)| path.exists());
+    let files = [("Model", RunFile::Model), ("Report", RunFile::Report), ("Results", RunFile::Results)];
+    let written = files.iter().map(|(what, file)| (what, file.path_in(&folder))).filter(|(_, path)| path.exists());
     let lines: String = written.map(|(what, path)| format!("{what:<8}{}\n", path.display())).collect();
     print(format_args!("\n{}\n{lines}", outcome.run))
 }
@@ -63,12 +63,14 @@ impl ExperimentArguments {
     fn config(&self) -> Result<Config> {
         let mut config = self.config.as_ref().map(Config::load).transpose()?.unwrap_or_default();
         if let Some(path) = &self.data {
-            (config.data.path, config.data.builtin, config.data.rows) = (Some(path.clone()), None, None);
+            config.data.path = Some(path.clone());
+            config.data.builtin = None;
+            config.data.rows = None;
         }
         if let Some(target) = &self.target {
             config.data.target = Some(target.as_str().into());
         }
-        self.set.iter().try_for_each(|assignment| config.set(assignment))?;
+        super::flags::apply_overrides(&mut config, &self.set)?;
         Ok(config)
     }
 

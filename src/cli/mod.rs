@@ -3,6 +3,7 @@
 mod arguments;
 mod console;
 mod experiment;
+mod flags;
 
 use clap::CommandFactory;
 use trainer::config::ColumnRef;
@@ -11,6 +12,7 @@ use trainer::{Backend, BackendChoice, CcaAnalysis, CcaRequest, Config, Error, Mo
 pub use self::arguments::Arguments;
 use self::arguments::{CcaArguments, Command, TableArguments};
 use self::console::{Console, print, print_as};
+pub use self::flags::message;
 
 pub fn run(Arguments { command, experiment, backend, threads, quiet }: Arguments) -> Result<()> {
     if let Some(threads) = threads {
@@ -77,7 +79,7 @@ impl TableArguments {
     fn config(&self, target: Option<&str>) -> Result<Config> {
         let mut config = target.map(Config::for_target).unwrap_or_default();
         config.data.path = Some(self.table.clone());
-        self.set.iter().try_for_each(|assignment| config.set(assignment))?;
+        flags::apply_overrides(&mut config, &self.set)?;
         Ok(config)
     }
 
@@ -122,7 +124,8 @@ fn devices() -> Result<()> {
         built_in.iter().filter(|&&name| name != "wgpu").map(|name| format!("{name:<9}CPU\n")).collect();
     lines.extend(gpus.iter().enumerate().map(|(index, gpu)| format!("wgpu:{index:<4}{gpu}\n")));
     if let Some(error) = gpus.is_empty().then(|| Backend::new(BackendChoice::Wgpu(None)).err()).flatten() {
-        lines.push(format!("wgpu     none: {}\n", error.to_string().trim_start_matches("--backend: ")));
+        let cause = if let Error::Argument { problem, .. } = error { problem } else { error.to_string() };
+        lines.push(format!("wgpu     none: {cause}\n"));
     }
     print(format_args!("{}\nauto takes {}.\n", lines.concat(), Backend::new(BackendChoice::Auto)?))
 }

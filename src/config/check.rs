@@ -3,10 +3,14 @@
 use std::fmt::Display;
 use std::ops::{Bound, RangeBounds};
 
-use super::{BatchSize, Builtin, Config, DataConfig, Method};
+use super::{BatchSize, Builtin, Config, DataConfig, Method, Task};
 use crate::{Error, Result, limits};
 
-fn within<T: PartialOrd + Display + Copy>(key: &str, value: Option<T>, range: impl RangeBounds<T>) -> Result<()> {
+fn within<T: PartialOrd + Display + Copy>(
+    key: &'static str,
+    value: Option<T>,
+    range: impl RangeBounds<T>,
+) -> Result<()> {
     let Some(value) = value.filter(|value| !range.contains(value)) else { return Ok(()) };
     let side = |bound: Bound<&T>, closed: &str, open: &str| match bound {
         Bound::Included(end) => Some(format!("{closed} {end}")),
@@ -18,12 +22,12 @@ fn within<T: PartialOrd + Display + Copy>(key: &str, value: Option<T>, range: im
     Err(Error::setting(key, format!("{value} is out of range; it must be {wanted}")))
 }
 
-fn list_within(key: &str, values: Option<&Vec<usize>>, most: usize) -> Result<()> {
+fn list_within(key: &'static str, values: Option<&Vec<usize>>, most: usize) -> Result<()> {
     refuse_if(values.is_some_and(Vec::is_empty), key, "the list is empty; give at least one number")?;
     values.into_iter().flatten().try_for_each(|&value| within(key, Some(value), 1..=most))
 }
 
-fn refuse_if(fault: bool, key: &str, problem: &str) -> Result<()> {
+fn refuse_if(fault: bool, key: &'static str, problem: &str) -> Result<()> {
     if fault { Err(Error::setting(key, problem)) } else { Ok(()) }
 }
 
@@ -37,6 +41,8 @@ impl DataConfig {
         within("data.rows", self.rows, 20..=10_000_000)?;
         within("data.max_levels", self.max_levels, 1..=limits::INPUTS)?;
         refuse_if(!matches!(self.decimal, None | Some('.' | ',')), "data.decimal", "must be \".\" or \",\"")?;
+        let recodes_numbers = self.task == Some(Task::Regression) && !self.labels.is_empty();
+        refuse_if(recodes_numbers, "data.labels", "makes classes, so it cannot go with task = \"regression\"")?;
         let both = self.features.is_some() && !self.exclude.is_empty();
         refuse_if(both, "data.exclude", "give `features` or `exclude`, not both")
     }
@@ -101,11 +107,16 @@ impl Config {
         within("evaluation.margin", evaluation.margin, 0.0..1.0)?;
         within("evaluation.tolerance", evaluation.tolerance, 0.0..=100.0)?;
         let method = self.method();
-let given_folds = evaluation.fold_column.is_some();
+        let given_folds = evaluation.fold_column.is_some();
         let stray_test = evaluation.test.is_some() && method != Method::Holdout;
         refuse_if(stray_test, "evaluation.test", "a test file needs method = \"holdout\", or no method")?;
         let stray_folds = given_folds && method != Method::CrossValidation;
         refuse_if(stray_folds, "evaluation.fold_column", "needs method = \"cross-validation\"")?;
+        let is_forward = evaluation.time.is_some();
+        let stray_time = is_forward && (given_folds || method == Method::Resubstitution);
+        refuse_if(stray_time, "evaluation.time", "cannot be used with `fold_column` or with resubstitution")?;
+        let repeated = is_forward && evaluation.repeats.is_some_and(|repeats| repeats > 1);
+        refuse_if(repeated, "evaluation.repeats", "forward splits cannot be repeated; raise `seeds` instead")?;
         let repeated = given_folds && evaluation.repeats.is_some_and(|repeats| repeats > 1);
         refuse_if(repeated, "evaluation.repeats", "folds given in a column cannot be repeated; raise `seeds` instead")
     }

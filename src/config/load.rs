@@ -11,7 +11,7 @@ use crate::wording::{nearest, quoted, shortened};
 use crate::{Error, Result, limits};
 
 impl Config {
-    /// The default experiment for a column of labels.
+    /// The default experiment for a column to predict.
     pub fn for_target(target: &str) -> Self {
         let mut config = Self::default();
         config.data.target = Some(target.into());
@@ -27,7 +27,7 @@ impl Config {
             return Err(Error::Syntax { origin, problem: format!("cannot read this config: {error}") });
         }
         if bytes.len() as u64 == limits::CONFIG_BYTES {
-            return Err(Error::Syntax { origin, problem: "too large for a config; give a table with --data".into() });
+            return Err(Error::Syntax { origin, problem: "too large for a config; is it a table?".into() });
         }
         let mut config = parse(&crate::files::encoding_of(&bytes).decode(&bytes).0, &origin)?;
         for file in config.paths_mut().into_iter().flatten() {
@@ -41,14 +41,13 @@ impl Config {
         parse(text, "config")
     }
 
-    /// Applies one `KEY=VALUE`, where the value is TOML or a bare word, as `--set` does.
+    /// Applies one `KEY=VALUE`, where the value is TOML or a bare word.
     pub fn set(&mut self, assignment: &str) -> Result<()> {
-        let refuse =
-            |problem: String| Error::Syntax { origin: format!("--set {}", shortened(assignment, 60)), problem };
+        let refuse = |problem: String| Error::Syntax { origin: shortened(assignment, 60), problem };
         let (key, text) =
             assignment.split_once('=').ok_or_else(|| refuse("expected KEY=VALUE, as in training.epochs=200".into()))?;
         let key = key.trim();
-let word = Value::String(text.trim().into());
+        let word = Value::String(text.trim().into());
         let value = text.trim().parse::<Value>().unwrap_or_else(|_| word.clone());
 
         // A key takes one spelling of a choice at a time, so an override displaces the others.

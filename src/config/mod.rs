@@ -6,7 +6,6 @@ mod check;
 mod load;
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::path::PathBuf;
 
 use serde::de::IntoDeserializer;
@@ -66,8 +65,11 @@ section! {
         pub builtin: Option<Builtin>,
         /// The size of a generated built-in table.
         pub rows: Option<usize>,
-        /// The column of labels.
+        /// The column to predict.
         pub target: Option<ColumnRef>,
+        /// Whether the target holds classes or numbers.
+        #[serde(deserialize_with = "in_any_case")]
+        pub task: Option<Task>,
         /// Use exactly these columns.
         pub features: Option<Vec<ColumnRef>>,
         /// Leave out these columns.
@@ -98,7 +100,7 @@ section! {
         pub encoding: Option<String>,
         /// The cells that mean "missing", in place of the usual marks.
         pub missing: Option<Vec<Word>>,
-        /// Each class, with the labels in the file that belong to it.
+        /// Each class, with the labels in the file, or the ranges of numbers, that belong to it.
         pub labels: BTreeMap<String, Vec<Word>>,
     }
 
@@ -179,12 +181,17 @@ section! {
         pub test: Option<PathBuf>,
         /// Rows with one value in this column stay on one side of every split.
         pub groups: Option<ColumnRef>,
+        /// Whether to look for rows that are not independent.
+        #[serde(deserialize_with = "in_any_case")]
+        pub dependence: Option<Dependence>,
+        /// A column of dates or numbers, by which every split trains on the past and scores on what follows.
+        pub time: Option<ColumnRef>,
         /// A column that gives each row's fold.
         pub fold_column: Option<ColumnRef>,
         /// The score that decides.
         #[serde(deserialize_with = "in_any_case")]
         pub metric: Option<Metric>,
-        /// The least gain that matters; for log-loss, as a share of the baseline's.
+        /// The least gain that matters; for a loss, as a share of the baseline's.
         pub margin: Option<f64>,
         /// How far below the best the recommended candidate may score, in standard errors.
         pub tolerance: Option<f64>,
@@ -225,6 +232,24 @@ choice! {
         Spirals,
         /// Opposite quadrants.
         Xor,
+        /// The height of a smooth hill over a square, as a number to predict.
+        Hill,
+    }
+
+    /// What is predicted.
+    pub enum Task {
+        /// One of some classes.
+        Classification,
+        /// A number.
+        Regression,
+    }
+
+    /// How the independent unit is found.
+    pub enum Dependence {
+        /// From the table: repeated subjects, copies, or neighbours that are alike.
+        Auto,
+        /// Rows are independent whatever they look like, unless groups are given.
+        None,
     }
 
     /// A set of training defaults.
@@ -264,7 +289,7 @@ choice! {
         /// He-normal weights and zero biases.
         He,
         /// Units in opposite pairs, so that no layer starts dead; a stronger first layer with random biases; and a
-/// zero last layer.
+        /// zero last layer.
         Mirrored,
     }
 
@@ -296,6 +321,10 @@ choice! {
         LogLoss,
         /// The area under the ROC curve, one class against the rest, averaged over classes.
         Auc,
+        /// The root of the mean squared error.
+        Rmse,
+        /// The mean absolute error.
+        Mae,
     }
 
     /// A rule that classifies in canonical space.
@@ -364,22 +393,4 @@ pub enum BatchSize {
     /// This many, and what remains at the end of an epoch.
     #[serde(untagged)]
     Rows(usize),
-}
-
-impl Metric {
-    /// +1 if a higher score is better, else -1.
-    pub fn sign(self) -> f64 {
-        if self == Self::LogLoss { -1.0 } else { 1.0 }
-    }
-}
-
-impl fmt::Display for Metric {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(match self {
-            Self::Accuracy => "accuracy",
-            Self::BalancedAccuracy => "balanced accuracy",
-            Self::LogLoss => "log-loss",
-            Self::Auc => "AUC",
-        })
-    }
 }

@@ -2,13 +2,21 @@
 
 use std::collections::HashSet;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Encoded, Feature, FeatureKind, Inputs};
-use crate::wording::{counted, listed};
+use crate::Note;
+use crate::summaries::{mean, variance};
+use crate::wording::counted;
+
+/// A class with fewer rows is scored unreliably.
+const RARE_CLASS_ROWS: usize = 10;
+/// Whole numbers may be codes if this many rows have only so few of them.
+const FEWEST_CODED_ROWS: usize = 50;
+const CODES: std::ops::RangeInclusive<usize> = 3..=6;
 
 /// How a table was read and what became of each column.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Account {
     /// The file's format and dialect, in a phrase.
@@ -19,14 +27,50 @@ pub struct Account {
     pub test_rows: usize,
     /// Each class, with its number of rows.
     pub classes: Vec<(String, usize)>,
+    /// A numeric target, in place of classes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub numbers: Option<NumberSummary>,
     /// Every column of the table, in order.
     pub columns: Vec<ColumnAccount>,
     /// Rows left out, spellings merged, and settings to consider.
-    pub notes: Vec<String>,
+    #[serde(flatten, with = "crate::note::in_json")]
+    pub notes: Vec<Note>,
+}
+
+impl Account {
+    /// The accuracy of always guessing the commonest class; 0 for numbers.
+    pub(crate) fn majority_share(&self) -> f64 {
+        self.classes.iter().map(|(_, rows)| *rows).max().unwrap_or(0) as f64 / self.rows as f64
+    }
+}
+
+/// The values of a numeric target.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct NumberSummary {
+    /// The smallest.
+    pub least: f64,
+    /// The largest.
+    pub most: f64,
+    /// Their mean.
+    pub mean: f64,
+    /// Their standard deviation.
+    pub deviation: f64,
+}
+
+impl NumberSummary {
+    pub(super) fn of(values: &[f64]) -> Self {
+        Self {
+            least: values.iter().copied().fold(f64::INFINITY, f64::min),
+            most: values.iter().copied().fold(f64::NEG_INFINITY, f64::max),
+            mean: mean(values.iter().copied()).unwrap_or(0.0),
+            deviation: variance(values.iter().copied()).unwrap_or(0.0).sqrt(),
+        }
+    }
 }
 
 /// What became of one column.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ColumnAccount {
     /// Its name.
@@ -35,14 +79,17 @@ pub struct ColumnAccount {
     pub role: Role,
     /// Its levels and missing cells, or why it was left out.
     pub detail: String,
+    /// Its missing numbers, which are filled.
+    #[serde(default)]
+    pub filled: usize,
 }
 
 /// A column's part in the experiment.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Role {
-    /// The labels.
+    /// What is predicted.
     Target,
     /// One input.
     Number,
@@ -50,7 +97,7 @@ pub enum Role {
     Boolean,
     /// An input for each level.
     Category,
-    /// It gives the groups or the folds.
+    /// It gives the groups, the folds or the order in time.
     Splitting,
     /// It is not used.
     LeftOut,
@@ -80,45 +127,37 @@ pub(super) fn describe(feature: &Feature, column: &Encoded) -> ColumnAccount {
             (Role::Category, details)
         }
     };
-    if let Encoded::Numbers { values, indicator: true } = column {
-        details
-            .push(format!("{} missing, filled with the median", values.iter().filter(|value| value.is_nan()).count()));
-    }
-    ColumnAccount { name: feature.name.clone(), role, detail: details.join(", ") }
+    let filled = match column {
+        Encoded::Numbers { values, indicator: true } => values.iter().filter(|value| value.is_nan()).count(),
+        _ => 0,
+    };
+    details.extend((filled > 0).then(|| format!("{filled} missing, filled with the median")));
+    ColumnAccount { name: feature.name.clone(), role, detail: details.join(", "), filled }
 }
 
-/// What is legal but may mislead, each with the setting to consider.
-pub(super) fn cautions(
-    features: &[Feature],
-    inputs: &Inputs,
-    classes: &[(String, usize)],
-    repeated: usize,
-) -> Vec<String> {
+/// What is legal but may mislead.
+pub(super) fn cautions(features: &[Feature], inputs: &Inputs, classes: &[(String, usize)]) -> Vec<Note> {
     let mut notes = Vec::new();
-    let rare: Vec<&str> = classes.iter().filter(|(_, rows)| *rows < 10).map(|(name, _)| name.as_str()).collect();
-    if !rare.is_empty() {
-        notes.push(format!("Classes with under 10 rows are kept, but scored unreliably: {}.", listed(rare)));
+    let rare = classes.iter().filter(|(_, rows)| *rows < RARE_CLASS_ROWS);
+    let classes: Vec<String> = rare.map(|(name, _)| name.clone()).collect();
+    if !classes.is_empty() {
+        notes.push(Note::RareClasses { classes });
     }
-    let coded = features.iter().zip(&inputs.columns).filter(|(_, column)| match column {
-        Encoded::Numbers { values, .. } => values.len() >= 50 && looks_coded(values),
-        Encoded::Levels { .. } => false,
-    });
-    let coded: Vec<&str> = coded.map(|(feature, _)| feature.name.as_str()).collect();
-    if !coded.is_empty() {
-        let names = listed(coded);
-        notes.push(format!("Few whole values in {names}: if they are codes, list them in data.categorical."));
-    }
-    if repeated > 0 {
-        notes.push(format!(
-            "{} with the same inputs as an earlier row: if these are copies, remove them or set evaluation.groups.",
-            counted(repeated, "row")
-        ));
+    let coded = features.iter().zip(&inputs.columns).filter(|(_, column)| looks_coded(column));
+    let columns: Vec<String> = coded.map(|(feature, _)| feature.name.clone()).collect();
+    if !columns.is_empty() {
+        notes.push(Note::CodedNumbers { columns });
     }
     notes
 }
 
-fn looks_coded(values: &[f64]) -> bool {
+fn looks_coded(column: &Encoded) -> bool {
+    let Encoded::Numbers { values, .. } = column else { return false };
     let mut seen = HashSet::new();
-    let mut present = values.iter().filter(|value| !value.is_nan());
-    present.all(|value| value.fract() == 0.0 && (!seen.insert(value.to_bits()) || seen.len() <= 6)) && seen.len() > 2
+    for value in values.iter().filter(|value| !value.is_nan()) {
+        if value.fract() != 0.0 || (seen.insert(value.to_bits()) && seen.len() > *CODES.end()) {
+            return false;
+        }
+    }
+    values.len() >= FEWEST_CODED_ROWS && CODES.contains(&seen.len())
 }

@@ -1,50 +1,79 @@
 //! Blocks of columns with no target, for CCA between them.
 
-use super::roles::settle_type;
-use super::{Encoded, Inputs};
-use crate::config::{ColumnRef, DataConfig};
-use crate::table::{Cells, Source, Table, Want};
+use super::roles::{Typing, settle_type};
+use super::splitting::{Leads, Search};
+use super::{Encoded, FeatureKind, Inputs, Units};
+use crate::config::{ColumnRef, Config};
+use crate::table::{Cells, Source, Want};
+use crate::task::Classes;
 use crate::wording::quoted;
-use crate::{Error, Result};
+use crate::{Argument, Error, Note, Result};
 
-/// Inputs, after their names.
-type NamedInputs = (Vec<String>, Inputs);
+pub(crate) struct NamedInputs {
+    /// One for each input.
+    pub names: Vec<String>,
+    pub inputs: Inputs,
+}
 
-/// Two blocks of columns for CCA, exactly as named, and the rows' lines.
-pub(crate) fn column_blocks(
-    source: &Source,
-    data: &DataConfig,
-    blocks: [&[ColumnRef]; 2],
-    notes: &mut Vec<String>,
-) -> Result<([NamedInputs; 2], Vec<u32>)> {
-    let heading = &source.heading;
-    let positions = [heading.find_all("--x", blocks[0])?, heading.find_all("--y", blocks[1])?];
-    let categorical = heading.find_all("data.categorical", &data.categorical)?;
-    let mut wants = vec![Want::Skip; heading.names.len()];
-    for &position in positions.iter().flatten() {
-        if std::mem::replace(&mut wants[position], Want::Infer) != Want::Skip {
-            return Err(Error::setting("--x, --y", format!("{} is named twice", quoted(&heading.names[position]))));
-        }
-    }
-    let mut table = source.read(&wants)?;
-    notes.extend(super::build::drop_totals(&mut table));
-    let Table { mut columns, lines, .. } = table;
-    let mut block = |positions: &[usize]| {
-        let mut names = Vec::new();
-let mut encoded = Vec::new();
-        for &position in positions {
-            let name = &heading.names[position];
-let cells = std::mem::replace(&mut columns[position], Cells::Numbers(Vec::new()));
-            let typed = settle_type(cells, name, categorical.contains(&position), (heading, &lines), data)?;
-            let (mut feature, mut column) = typed.encode(name, data);
-            // Incomplete rows are left out of this analysis, so nothing needs marking as missing.
-            if let Encoded::Numbers { indicator, .. } = &mut column {
-                (*indicator, feature.kind) = (false, super::FeatureKind::Number { indicator: false });
+/// Two blocks of columns, exactly as named. Missing numbers are NaN, with no indicators.
+pub(crate) struct ColumnBlocks {
+    pub x: NamedInputs,
+    pub y: NamedInputs,
+    /// Each row's line in its file.
+    pub lines: Vec<u32>,
+    pub units: Units,
+    pub notes: Vec<Note>,
+}
+
+impl ColumnBlocks {
+    pub fn read(source: &Source, config: &Config, x: &[ColumnRef], y: &[ColumnRef]) -> Result<Self> {
+        let heading = &source.heading;
+        let x = heading.find_all(Argument::FirstBlock, x)?;
+        let y = heading.find_all(Argument::SecondBlock, y)?;
+        let categorical = heading.find_all("data.categorical", &config.data.categorical)?;
+        let mut wants = vec![Want::Skip; heading.names.len()];
+        for &position in x.iter().chain(&y) {
+            if std::mem::replace(&mut wants[position], Want::Infer) != Want::Skip {
+                let problem = format!("{} is named twice", quoted(&heading.names[position]));
+                return Err(Error::setting(Argument::Blocks, problem));
             }
-            names.extend(feature.input_names());
-            encoded.push(column);
         }
-        Ok((names, Inputs { columns: encoded }))
-    };
-    Ok(([block(&positions[0])?, block(&positions[1])?], lines))
+        let group_column = heading.find_all("evaluation.groups", config.evaluation.groups.as_slice())?.pop();
+        group_column.into_iter().for_each(|column| wants[column] = Want::Text);
+        let skipped_leads = Leads::ask_for(&heading.names, &mut wants, config);
+        let mut table = source.read(&wants)?;
+        let notes = Vec::from_iter(super::build::drop_totals(&mut table));
+        let typing = Typing { heading, lines: &table.lines, options: &config.data };
+        let groups = group_column.map(|column| typing.complete_levels(&table, column)).transpose()?;
+        let leads = Leads::from_skipped(&table, &skipped_leads, typing);
+        let names = x.iter().chain(&y).map(|&position| heading.names[position].as_str()).collect();
+        let mut block = |positions: &[usize]| {
+            let mut block = NamedInputs { names: Vec::new(), inputs: Inputs { columns: Vec::new() } };
+            for &position in positions {
+                let name = &heading.names[position];
+                let cells = std::mem::replace(&mut table.columns[position], Cells::Numbers(Vec::new()));
+                let typed = settle_type(cells, name, categorical.contains(&position), typing)?;
+                let (mut feature, mut column) = typed.encode(name, &config.data);
+                // Incomplete rows are left out of this analysis, so nothing needs marking as missing.
+                if let Encoded::Numbers { indicator, .. } = &mut column {
+                    *indicator = false;
+                    feature.kind = FeatureKind::Number { indicator: false };
+                }
+                block.names.extend(feature.input_names());
+                block.inputs.columns.push(column);
+            }
+            Ok(block)
+        };
+        let mut x = block(&x)?;
+        let mut y = block(&y)?;
+
+        // The search sees both blocks as one table with no target.
+        let x_columns = x.inputs.columns.len();
+        x.inputs.columns.append(&mut y.inputs.columns);
+        let strata = Classes { labels: vec![0; table.lines.len()], count: 1 };
+        let search = Search { inputs: &x.inputs, names, strata: &strata, numbers: None, leads: &leads, config };
+        let units = search.units(group_column.map(|column| heading.names[column].as_str()).zip(groups.as_ref()));
+        y.inputs.columns = x.inputs.columns.split_off(x_columns);
+        Ok(Self { x, y, units, lines: table.lines, notes })
+    }
 }

@@ -1,58 +1,68 @@
 //! Telling identifiers, counters, dates and free text from measurements.
 
+use std::fmt;
+
 use super::levels::Levels;
+use super::names::{is_named_as_identifier, is_named_as_time};
 use super::roles::Typed;
 use crate::table::positional_name;
 use crate::wording::quoted;
 
-/// Why a column is more likely bookkeeping than a measurement, if it is.
-pub(super) fn reason(column: &Typed, name: &str, has_header: bool, classes: usize) -> Option<String> {
+/// What a column is, if it is no measurement.
+pub(super) enum Bookkeeping {
+    PandasIndex,
+    RowCounter,
+    Identifier { repeats: usize },
+    Dates,
+    FreeText,
+    Quantities { example: String },
+    LabelCopy,
+}
+
+impl fmt::Display for Bookkeeping {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::PandasIndex => out.write_str("a pandas index"),
+            Self::RowCounter => out.write_str("a row counter"),
+            Self::Identifier { repeats: 0 } => out.write_str("an identifier"),
+            Self::Identifier { repeats } => write!(out, "an identifier with {repeats} repeats"),
+            Self::Dates => out.write_str("dates"),
+            Self::FreeText => out.write_str("free text"),
+            Self::Quantities { example } => {
+                write!(out, "numbers with units, such as {}; remove the units to use them as numbers", quoted(example))
+            }
+            Self::LabelCopy => out.write_str("a copy of the label"),
+        }
+    }
+}
+
+/// `None` for a column that is more likely a measurement.
+pub(super) fn recognise(column: &Typed, name: &str, has_header: bool, classes: usize) -> Option<Bookkeeping> {
     match column {
-        _ if name.starts_with("__index_level_") => Some("a pandas index".into()),
+        _ if name.starts_with("__index_level_") => Some(Bookkeeping::PandasIndex),
         Typed::Numbers(values) => numeric_identifier(values, name, has_header, classes),
         Typed::Booleans(_) => None,
         Typed::Levels(levels) => textual_identifier(levels, name),
     }
 }
 
-fn words(name: &str) -> Vec<String> {
-    name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
-}
-
-pub(super) fn is_named_as_identifier(name: &str) -> bool {
-    let camel_case =
-        name.strip_suffix("Id").or(name.strip_suffix("ID")).is_some_and(|stem| stem.ends_with(char::is_lowercase));
-    let words = words(name);
-    let words: Vec<&str> = words.iter().map(String::as_str).collect();
-    camel_case
-        || words.iter().any(|word| ["id", "uuid", "guid", "identifier", "mrn"].contains(word))
-        || matches!(words[..], ["index" | "row" | "rownames" | "rowid" | "subject" | "patient"] | ["unnamed", _])
-}
-
-fn identifier(rows: usize, distinct: usize) -> String {
-    match rows - distinct {
-        0 => "an identifier".into(),
-        repeats => format!("an identifier with {repeats} repeats (consider evaluation.groups)"),
-    }
-}
-
-fn numeric_identifier(values: &[f64], name: &str, has_header: bool, classes: usize) -> Option<String> {
+fn numeric_identifier(values: &[f64], name: &str, has_header: bool, classes: usize) -> Option<Bookkeeping> {
     if values.iter().any(|value| !value.is_nan() && value.fract() != 0.0) {
         return None;
     }
     let mut values: Vec<f64> = values.iter().copied().filter(|value| !value.is_nan()).collect();
     if is_counter(&values, classes) {
-        return Some("a row counter".into());
+        return Some(Bookkeeping::RowCounter);
     }
     if are_dates(&values, name) {
-        return Some("dates".into());
+        return Some(Bookkeeping::Dates);
     }
     let rows = values.len();
     values.sort_unstable_by(f64::total_cmp);
     values.dedup();
     let distinct = values.len();
-let least = *values.first()?;
-let span = values.last()? - values.first()? + 1.0;
+    let least = *values.first()?;
+    let span = values.last()? - values.first()? + 1.0;
     // A measurement would repeat a value: the chance of no tie is about exp(-rows² / 2 span), here under 1 in 1,000.
     let too_unique = distinct == rows && (rows * rows) as f64 > 14.0 * span;
     // pandas and R write their row labels first, under no name.
@@ -60,7 +70,8 @@ let span = values.last()? - values.first()? + 1.0;
     let row_labels = is_first_unnamed && has_header && 2 * distinct > rows;
     let serial_numbers = is_first_unnamed && rows >= 50 && 10 * distinct >= 9 * rows && least >= 1000.0;
     let named = is_named_as_identifier(name) && (distinct > 10 || distinct == rows);
-    (too_unique || row_labels || serial_numbers || named).then(|| identifier(rows, distinct))
+    (too_unique || row_labels || serial_numbers || named)
+        .then_some(Bookkeeping::Identifier { repeats: rows - distinct })
 }
 
 /// A counter takes one step nearly all along, and may restart in each class. A sorted measurement has ties and gaps,
@@ -84,32 +95,26 @@ fn are_dates(values: &[f64], name: &str) -> bool {
             && (1..=31).contains(&(value as u32 % 100))
     };
     let is_instant = |value: &f64| (5e8..3e9).contains(value) || (5e11..3e12).contains(value);
-    let says_time = |word: &String| {
-        ["ts", "at", "created"].contains(&word.as_str()) || word.contains("time") || word.contains("date")
-    };
-    values.len() >= 6
-        && (values.iter().all(is_day) || (words(name).iter().any(says_time) && values.iter().all(is_instant)))
+    values.len() >= 6 && (values.iter().all(is_day) || (is_named_as_time(name) && values.iter().all(is_instant)))
 }
 
-fn textual_identifier(levels: &Levels, name: &str) -> Option<String> {
+fn textual_identifier(levels: &Levels, name: &str) -> Option<Bookkeeping> {
     let distinct = levels.present().count();
-let rows = levels.present().map(|(_, count)| count).sum::<usize>();
+    let rows = levels.present().map(|(_, count)| count).sum::<usize>();
     let share = |test: &dyn Fn(&str, usize) -> bool| {
         levels.present().filter(|&(level, count)| test(level, count)).count() as f64 / distinct as f64
     };
     let nearly_unique = (distinct > 20 && 2 * distinct > rows) || (distinct >= 6 && distinct == rows);
     let sentences = share(&|level, _| level.split(' ').count() >= 5) > 0.5;
     if share(&|level, _| is_date(level)) >= 0.9 {
-        Some("dates".into())
+        Some(Bookkeeping::Dates)
     } else if sentences && (nearly_unique || share(&|_, count| count == 1) >= 0.3) {
-        Some("free text".into())
-    } else if nearly_unique && share(&|level, _| is_quantity(level)) >= 0.9 {
-        Some(format!(
-            "numbers with units, such as {}; remove the units to use them as numbers",
-            quoted(levels.present().next()?.0)
-        ))
+        Some(Bookkeeping::FreeText)
+    } else if nearly_unique && !is_named_as_identifier(name) && share(&|level, _| is_quantity(level)) >= 0.9 {
+        Some(Bookkeeping::Quantities { example: levels.present().next()?.0.into() })
     } else {
-        (nearly_unique || (is_named_as_identifier(name) && distinct > 10)).then(|| identifier(rows, distinct))
+        (nearly_unique || (is_named_as_identifier(name) && distinct > 10))
+            .then_some(Bookkeeping::Identifier { repeats: rows - distinct })
     }
 }
 

@@ -1,16 +1,18 @@
 //! Reading a table into a dataset, as the config asks.
 
-use rayon::prelude::*;
-
-use super::account::{self, Account, ColumnAccount, Role};
-use super::labels::Labels;
-use super::levels::Levels;
-use super::selection::{Choices, Judge};
-use super::{Dataset, Encoded, Feature, Schema, builtin, count_codes, fingerprint};
+use super::account::{self, Account, NumberSummary, Role};
+use super::choices::Choices;
+use super::roles::Typing;
+use super::selection::{Features, Remarks, Selector};
+use super::splitting::{Leads, Search, Timeline};
+use super::target::{Target, TargetColumn};
+use super::test_file::TrainingGroups;
+use super::{Binding, Dataset, Encoded, FeatureKind, Schema, Unit, Units, builtin, fingerprint};
 use crate::config::{ColumnRef, Config};
+use crate::summaries::pick;
 use crate::table::{Heading, Hints, Source, Table};
-use crate::wording::{counted, listed, quoted};
-use crate::{Error, Result};
+use crate::wording::quoted;
+use crate::{Error, Note, Result};
 
 /// Opens the file or the built-in table that a config names.
 pub(crate) fn open_source(config: &Config) -> Result<Source> {
@@ -28,203 +30,211 @@ pub(crate) fn open_source(config: &Config) -> Result<Source> {
     }
 }
 
+/// A checkpoint's schema, and where the table has its columns.
+struct Inherited<'a> {
+    schema: &'a Schema,
+    binding: Binding,
+}
+
+/// One table on its way to a dataset.
+struct Reader<'a> {
+    heading: &'a Heading,
+    config: &'a Config,
+    choices: Choices,
+    inherited: Option<Inherited<'a>>,
+    account: Account,
+    leads: Leads,
+}
+
+/// How the rows hang together.
+struct Structure {
+    units: Units,
+    /// Where the unit is a column's groups.
+    groups: Option<TrainingGroups>,
+    timeline: Option<Timeline>,
+}
+
 impl Dataset {
-    /// Reads a labelled table. With `inherited`, a checkpoint's schema decides the features and classes.
+    /// Reads a table with a target. With `inherited`, a checkpoint's schema decides the features and the target's kind.
     pub fn read(source: &Source, config: &Config, inherited: Option<&Schema>) -> Result<Self> {
         let heading = &source.heading;
-let data = &config.data;
-        let choices = Choices::resolve(heading, config)?;
-        let binding = inherited.map(|schema| schema.bind(heading, false)).transpose()?;
-        let mut wants = choices.wants();
-        for (&column, binding) in
-            binding.iter().flat_map(|binding| binding.features.iter().zip(std::iter::repeat(binding)))
-        {
-            if choices.ruled_out[column].is_some() {
-                let problem = format!("the checkpoint needs {} as a feature", quoted(&heading.names[column]));
-                return Err(Error::setting("training.start_from", problem));
-            }
-            wants[column] = binding.wants[column];
-        }
+        let mut reader = Reader::new(heading, config, inherited)?;
+        let mut wants = reader.wants();
+        let skipped_leads = Leads::ask_for(&heading.names, &mut wants, config);
         let mut table = source.read(&wants)?;
-        let hashes = vec![format!("{:032x}", table.hash())];
-        let mut notes = Vec::from_iter(drop_totals(&mut table));
+        let table_hash = table.hash(heading);
+        reader.account.notes.extend(drop_totals(&mut table));
 
-        let target_name = &heading.names[choices.target];
-        let mut labels = match inherited {
-            Some(schema) => schema.labels.clone(),
-            None => Labels::fit(&table.columns[choices.target].to_text(), heading, data)?,
-        };
-        labels.recode(&data.labels, &heading.notation)?;
-        let classes = keep_labelled(&mut table, choices.target, &labels, heading, &mut notes)?;
-        labels.check(classes.len(), target_name, &heading.title)?;
-        let levels_of =
-            |column: usize| Levels::of(&table.columns[column].to_text(), &heading.notation, data.match_case);
-        let raw_labels = levels_of(choices.target);
-        notes.extend(raw_labels.notes(target_name));
-        let unmatched =
-            listed(labels.unmatched(&data.labels, &table.columns[choices.target].to_text(), &heading.notation));
-        notes.extend(
-            (!unmatched.is_empty() && config.evaluation.test.is_none())
-                .then(|| format!("data.labels lists {unmatched}, which no row has.")),
-        );
-        let splitting = |column: usize| complete_codes(levels_of(column), column, heading, &table.lines);
-        let groups = choices.groups.map(splitting).transpose()?;
-let folds = choices.folds.map(splitting).transpose()?;
-
-        let groups_by_name = choices.groups.map(|column| (&heading.names[column][..], levels_of(column).names));
+        let target_column = TargetColumn { heading, position: reader.choices.target };
+        let target = Target::read(&mut table, target_column, config, inherited, &mut reader.account.notes)?;
         let lines = table.lines.clone();
-        let mut columns: Vec<ColumnAccount> = (heading.names.iter().zip(&choices.ruled_out))
-            .map(|(name, ruled_out)| {
-                let (role, detail) = ruled_out.unwrap_or((Role::LeftOut, "not used by the checkpoint"));
-                ColumnAccount { name: name.clone(), role, detail: detail.into() }
-            })
-            .collect();
-        let (positions, features, inputs) = match inherited.zip(binding) {
-            Some((schema, binding)) => {
-                let (inputs, surprises) = schema.encode(&table, &binding, heading)?;
-                notes.extend(surprises.notes());
-                (binding.features, schema.features.clone(), inputs)
-            }
-            None => {
-                let judge = Judge {
-                    heading,
-                    lines: &lines,
-                    choices: &choices,
-                    data,
-                    labels: [&classes, &raw_labels.codes],
-                    classes: raw_labels.names.len(),
-                };
-                judge.choose_features(table.columns, &mut columns, &mut notes)?
-            }
-        };
-        let columns_named = heading.names.clone();
-let target = target_name.clone();
-        let mut names = features.iter().zip(&positions);
-        let features = names
-            .by_ref()
-            .map(|(feature, &at)| Feature { name: columns_named[at].clone(), ..feature.clone() })
-            .collect();
-        let schema = Schema {
-            columns: columns_named,
-            named: heading.named,
-            decimal_comma: heading.notation.decimal_comma,
-            target,
-            features,
-            labels,
-        };
-        let account = Account { format: heading.format.clone(), columns, notes, ..Account::default() };
-        let own_rows = classes.len();
+        let typing = Typing { heading, lines: &lines, options: &config.data };
+        reader.leads = Leads::from_skipped(&table, &skipped_leads, typing);
+        let folds = reader.choices.folds.map(|column| typing.complete_levels(&table, column)).transpose()?;
+        let times = reader.choices.time.map(|column| typing.times(&table, column)).transpose()?;
+        let given = reader.choices.groups.map(|column| TrainingGroups::given(&table, column, typing)).transpose()?;
+
+        let mut features = reader.features(table, &target, typing)?;
+        let structure = reader.structure(&mut features, &target, given, times);
         let mut dataset = Self {
-            schema,
-            inputs,
-            labels: classes,
+            schema: reader.schema(&features, &target),
+            inputs: features.inputs,
+            strata: target.targets.strata(),
+            targets: target.targets,
+            own_rows: lines.len(),
             lines,
-            own_rows,
-            groups,
-            folds,
-            account,
-            hashes,
+            units: structure.units,
+            folds: folds.map(|levels| levels.codes),
+            timeline: structure.timeline,
+            account: reader.account,
+            hashes: vec![table_hash],
             rows_hash: String::new(),
         };
-        if data.drop_incomplete {
+        if config.data.drop_incomplete {
             dataset.drop_incomplete_rows(inherited.is_none(), &heading.title)?;
         }
-        dataset.complete_account(&positions);
+        dataset.targets.numbers().map(|values| target_column.check_spread(values)).transpose()?;
+        dataset.complete_account(&features.positions);
+        let row_hashes = dataset.inputs.row_hashes();
+        dataset.rows_hash = fingerprint(&row_hashes);
         if let Some(path) = &config.evaluation.test {
-            dataset.append_test_file(path, config, groups_by_name)?;
+            let groups = structure.groups.map(|groups| groups.with_names(source)).transpose()?;
+            dataset.append_test_file(path, config, groups, &row_hashes)?;
         }
         Ok(dataset)
     }
 
     fn drop_incomplete_rows(&mut self, remove_indicators: bool, title: &str) -> Result<()> {
-        let is_complete = |row: usize| {
-            self.inputs
-                .columns
-                .iter()
-                .all(|column| !matches!(column, Encoded::Numbers { values, .. } if values[row].is_nan()))
-        };
-        let kept: Vec<usize> = (0..self.own_rows).filter(|&row| is_complete(row)).collect();
-        let pick = |values: &mut Vec<u32>| *values = kept.iter().map(|&row| values[row]).collect();
+        let kept = self.inputs.complete_rows();
+        self.account.notes.push(Note::IncompleteRows { rows: self.own_rows - kept.len() });
+        self.own_rows = kept.len();
+        self.inputs = self.inputs.pick(&kept);
+        self.targets = self.targets.pick(&kept);
+        self.strata = self.targets.strata();
+        self.units = self.units.pick(&kept);
+        self.lines = pick(&self.lines, &kept);
+        self.folds.iter_mut().for_each(|folds| *folds = pick(folds, &kept));
+        self.timeline.iter_mut().for_each(|timeline| timeline.times = pick(&timeline.times, &kept));
         for (column, feature) in self.inputs.columns.iter_mut().zip(&mut self.schema.features) {
-            match column {
-                Encoded::Levels { codes, .. } => pick(codes),
-                Encoded::Numbers { values, indicator } => {
-                    *values = kept.iter().map(|&row| values[row]).collect();
-                    *indicator &= !remove_indicators;
-                    if let super::FeatureKind::Number { indicator: marked }
-                    | super::FeatureKind::Boolean { indicator: marked } = &mut feature.kind
-                    {
-                        *marked = *indicator;
-                    }
-                }
+            if let Encoded::Numbers { indicator, .. } = column
+                && let FeatureKind::Number { indicator: marked } | FeatureKind::Boolean { indicator: marked } =
+                    &mut feature.kind
+            {
+                *indicator &= !remove_indicators;
+                *marked = *indicator;
             }
         }
-        [&mut self.labels, &mut self.lines].into_iter().chain(&mut self.groups).chain(&mut self.folds).for_each(pick);
-        self.account
-            .notes
-            .push(format!("{} left out for a missing number.", counted(self.own_rows - kept.len(), "row")));
-        self.own_rows = kept.len();
-        if self.labels.iter().all(|label| *label == self.labels[0]) {
-            return Err(Error::table(title, "under two classes have complete rows; unset data.drop_incomplete"));
+        let has_one_class = self.targets.classes().is_some_and(|classes| classes.present(&self.all_own_rows()) < 2);
+        if kept.is_empty() || has_one_class {
+            let problem = "the complete rows have under two values of the target; unset data.drop_incomplete";
+            return Err(Error::table(title, problem));
         }
         Ok(())
     }
 
     fn complete_account(&mut self, positions: &[usize]) {
+        let counts = self.targets.classes().map(|classes| classes.counts(&self.all_own_rows())).unwrap_or_default();
         let account = &mut self.account;
-let features = &self.schema.features;
+        let features = &self.schema.features;
         for ((feature, column), &position) in features.iter().zip(&self.inputs.columns).zip(positions) {
             account.columns[position] = account::describe(feature, column);
         }
-        let classes = &self.schema.labels.classes;
         account.rows = self.own_rows;
-        account.classes =
-            classes.iter().cloned().zip(count_codes(self.labels.iter().copied(), classes.len())).collect();
-        let mut hashes = self.inputs.row_hashes();
-        self.rows_hash = fingerprint(&hashes);
-        hashes.par_sort_unstable();
-        hashes.dedup();
-        let repeated = if self.groups.is_some() { 0 } else { self.own_rows - hashes.len() };
-        account.notes.extend(account::cautions(features, &self.inputs, &account.classes, repeated));
+        account.classes = self.schema.labels.classes.iter().cloned().zip(counts).collect();
+        account.numbers = self.targets.numbers().map(NumberSummary::of);
+        account.notes.extend(account::cautions(features, &self.inputs, &account.classes));
     }
 }
 
-pub(super) fn drop_totals(table: &mut Table) -> Option<String> {
-    table.drop_totals().map(|line| format!("Line {line} was left out as a row of totals."))
-}
-
-/// Drops the rows that have no label, and gives the classes of the rest.
-pub(super) fn keep_labelled(
-    table: &mut Table,
-    target: usize,
-    labels: &Labels,
-    heading: &Heading,
-    notes: &mut Vec<String>,
-) -> Result<Vec<u32>> {
-    let cells = table.columns[target].to_text();
-    let classes = labels.encode(&cells, heading)?;
-    let labelled: Vec<bool> = classes.iter().map(Option::is_some).collect();
-    let marks =
-        (0..labelled.len()).filter(|&row| !labelled[row]).map(|row| cells.cell(row)).filter(|cell| !cell.is_empty());
-    let marks = listed(marks.collect::<std::collections::BTreeSet<_>>());
-    let marks = if marks.is_empty() { marks } else { format!(" If {marks} is a class, set data.missing = [].") };
-    table.retain(&labelled);
-    if table.rows() == 0 {
-        return Err(Error::table(&heading.title, format!("no row has a label in {}", quoted(&heading.names[target]))));
-    }
-    let unlabelled = classes.len() - table.rows();
-    notes.extend(
-        (unlabelled > 0).then(|| format!("{} left out for having no label.{marks}", counted(unlabelled, "row"))),
-    );
-    Ok(classes.into_iter().flatten().collect())
-}
-
-fn complete_codes(levels: Levels, column: usize, heading: &Heading, lines: &[u32]) -> Result<Vec<u32>> {
-    match levels.codes.iter().position(|&code| levels.names[code as usize].is_empty()) {
-        Some(row) => {
-            let problem = format!("{} is missing, and every row needs it to be split", quoted(&heading.names[column]));
-            Err(Error::line(&heading.title, lines[row], problem))
+impl<'a> Reader<'a> {
+    fn new(heading: &'a Heading, config: &'a Config, inherited: Option<&'a Schema>) -> Result<Self> {
+        let choices = Choices::resolve(heading, config)?;
+        let bind = |schema: &'a Schema| schema.bind(heading, false).map(|binding| Inherited { schema, binding });
+        let inherited = inherited.map(bind).transpose()?;
+        let mut needed = inherited.iter().flat_map(|inherited| &inherited.binding.features);
+        if let Some(&column) = needed.find(|&&column| choices.ruled_out[column].is_some()) {
+            let problem = format!("the checkpoint needs {} as a feature", quoted(&heading.names[column]));
+            return Err(Error::setting("training.start_from", problem));
         }
-        None => Ok(levels.codes),
+        let account =
+            Account { format: heading.format.clone(), columns: choices.accounts(heading), ..Account::default() };
+        Ok(Self { heading, config, choices, inherited, account, leads: Leads::default() })
     }
+
+    fn wants(&self) -> Vec<crate::table::Want> {
+        let task = self.inherited.as_ref().map(|inherited| inherited.schema.task).or(self.config.data.task);
+        let mut wants = self.choices.wants(task);
+        if let Some(Inherited { binding, .. }) = &self.inherited {
+            binding.features.iter().for_each(|&column| wants[column] = binding.wants[column]);
+        }
+        wants
+    }
+
+    fn features(&mut self, table: Table, target: &Target, typing: Typing) -> Result<Features> {
+        let selector = Selector { typing, choices: &self.choices, target };
+        let Some(Inherited { schema, binding }) = &self.inherited else {
+            let Account { columns, notes, .. } = &mut self.account;
+            return selector.select(table.columns, Remarks { accounts: columns, notes, leads: &mut self.leads });
+        };
+        let (inputs, surprises) = schema.encode(&table, binding, self.heading)?;
+        self.account.notes.extend(surprises.notes());
+        selector.leads_only(table.columns, &mut self.leads);
+        let mut features = schema.features.clone();
+        for (feature, &position) in features.iter_mut().zip(&binding.features) {
+            feature.name.clone_from(&self.heading.names[position]);
+        }
+        Ok(Features { positions: binding.features.clone(), features, inputs })
+    }
+
+    fn structure(
+        &mut self,
+        features: &mut Features,
+        target: &Target,
+        given: Option<TrainingGroups>,
+        times: Option<Vec<f64>>,
+    ) -> Structure {
+        if let Some((column, times)) = self.choices.time.zip(times.as_deref()) {
+            self.leads.set_time(&self.heading.names[column], times);
+        }
+        let search = Search {
+            inputs: &features.inputs,
+            names: features.features.iter().map(|feature| feature.name.as_str()).collect(),
+            strata: &target.targets.strata(),
+            numbers: target.targets.numbers(),
+            leads: &self.leads,
+            config: self.config,
+        };
+        let units = search.units(given.as_ref().and_then(TrainingGroups::name_and_levels));
+        let timeline = times.map(|times| search.timeline(times));
+        let groups = given.or_else(|| self.found_groups(&units, features));
+        Structure { units, groups, timeline }
+    }
+
+    /// A column that identifies subjects is no feature, since new subjects have other values.
+    fn found_groups(&mut self, units: &Units, features: &mut Features) -> Option<TrainingGroups> {
+        let Unit::Group { column } = &units.unit else { return None };
+        let position = self.heading.position_of(column)?;
+        if self.inherited.is_none() && !self.choices.trusted.contains(&position) && features.positions != [position] {
+            features.remove(position);
+        }
+        self.account.columns[position].role = Role::Splitting;
+        self.account.columns[position].detail = "groups, since it identifies subjects and repeats".into();
+        Some(TrainingGroups::found(column, position, self.config.data.match_case))
+    }
+
+    fn schema(&self, features: &Features, target: &Target) -> Schema {
+        Schema {
+            columns: self.heading.names.clone(),
+            named: self.heading.named,
+            decimal_comma: self.heading.notation.decimal_comma,
+            target: self.heading.names[self.choices.target].clone(),
+            task: target.targets.task(),
+            features: features.features.clone(),
+            labels: target.labels.clone(),
+        }
+    }
+}
+
+pub(super) fn drop_totals(table: &mut Table) -> Option<Note> {
+    table.drop_totals().map(|line| Note::TotalsRow { line })
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::Scaling;
+use crate::summaries::pick;
 
 /// One feature's cells.
 #[derive(Clone)]
@@ -23,7 +24,7 @@ impl Encoded {
         }
     }
 
-    pub(super) fn hash(&self) -> u128 {
+    pub fn hash(&self) -> u128 {
         xxhash_rust::xxh3::xxh3_128(match self {
             Self::Numbers { values, .. } => bytemuck::cast_slice(values),
             Self::Levels { codes, .. } => bytemuck::cast_slice(codes),
@@ -72,6 +73,25 @@ impl Inputs {
         (0..self.rows() as u32).collect()
     }
 
+    /// The rows with no missing number.
+    pub fn complete_rows(&self) -> Vec<u32> {
+        let mut rows = self.all_rows();
+        for column in &self.columns {
+            if let Encoded::Numbers { values, .. } = column {
+                rows.retain(|&row| !values[row as usize].is_nan());
+            }
+        }
+        rows
+    }
+
+    pub fn pick(&self, rows: &[u32]) -> Self {
+        let of_column = |column: &Encoded| match *column {
+            Encoded::Numbers { ref values, indicator } => Encoded::Numbers { values: pick(values, rows), indicator },
+            Encoded::Levels { ref codes, count } => Encoded::Levels { codes: pick(codes, rows), count },
+        };
+        Self { columns: self.columns.iter().map(of_column).collect() }
+    }
+
     /// Each feature, with the inputs that it makes.
     pub fn spans(&self) -> impl Iterator<Item = (&Encoded, Range<usize>)> {
         self.columns.iter().scan(0, |start, column| {
@@ -103,8 +123,8 @@ impl Inputs {
             match column {
                 Encoded::Numbers { values, .. } => {
                     let fill = scaling.fill[span.start];
-let shift = scaling.shift[span.start];
-let factor = scaling.scale[span.start];
+                    let shift = scaling.shift[span.start];
+                    let factor = scaling.scale[span.start];
                     for (out, row) in cells {
                         let value = values[row];
                         out[0] = T::from_f64((if value.is_nan() { fill } else { value } - shift) * factor);

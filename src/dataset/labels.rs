@@ -1,20 +1,27 @@
-//! The target column: its classes, and the labels that belong to each.
+//! The classes of a target, and the labels that belong to each.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
 use super::levels::{Levels, index_by_key, key, sort_by_name, standard_spelling};
+use super::ranges::Range;
 use crate::config::{DataConfig, Word};
 use crate::table::{Heading, Notation, Text};
 use crate::wording::{listed, quoted};
 use crate::{Error, Result, limits};
+
+/// Beside ranges, one value may stay a class of its own, as 0 does beside `>0`. More show a gap between the ranges.
+const MOST_UNCUT_VALUES: usize = 1;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Labels {
     pub classes: Vec<String>,
     /// The class of each recoded label, by the label's key.
     recoded: BTreeMap<String, String>,
+    /// The class of the numbers in each range.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    ranges: Vec<(Range, String)>,
     pub match_case: bool,
 }
 
@@ -25,9 +32,18 @@ fn label_key(label: &str, notation: &Notation, match_case: bool) -> String {
 }
 
 impl Labels {
+    /// For a target of numbers.
+    pub(super) fn none(match_case: bool) -> Self {
+        Self { match_case, ..Self::default() }
+    }
+
+    pub(super) fn cuts_ranges(&self) -> bool {
+        !self.ranges.is_empty()
+    }
+
     /// The classes of a target column, after recoding.
     pub(super) fn fit(text: &Text, heading: &Heading, options: &DataConfig) -> Result<Self> {
-        let mut labels = Self { match_case: options.match_case, ..Self::default() };
+        let mut labels = Self::none(options.match_case);
         labels.recode(&options.labels, &heading.notation)?;
         let recoded = |cell: &String| labels.recoded_class(cell, &heading.notation);
         let mut rest = text.clone();
@@ -42,65 +58,75 @@ impl Labels {
         Ok(labels)
     }
 
-    /// Adds to the recoding.
+    /// Adds to the recoding. A label that reads as a range also stands for the numbers in it.
     pub fn recode(&mut self, classes: &BTreeMap<String, Vec<Word>>, notation: &Notation) -> Result<()> {
         let mut added = BTreeMap::new();
+        let mut ranges: Vec<(Range, String)> = Vec::new();
         for (class, labels) in classes {
             for Word(label) in labels {
+                let refuse = |fault: &str, other: &str| {
+                    let problem = format!("{} {fault} both {} and {}", quoted(label), quoted(other), quoted(class));
+                    Err(Error::setting("data.labels", problem))
+                };
                 let earlier = added.insert(label_key(label, notation, self.match_case), class.clone());
                 if let Some(other) = earlier.filter(|other| other != class) {
-                    let label = quoted(label);
-let class = quoted(class);
-let other = quoted(&other);
-                    return Err(Error::setting(
-                        "data.labels",
-                        format!("{label} is listed under both {other} and {class}"),
-                    ));
+                    return refuse("is listed under", &other);
                 }
+                let Some(range) = Range::parse(label) else { continue };
+                if let Some((_, other)) =
+                    ranges.iter().find(|(earlier, other)| other != class && earlier.overlaps(range))
+                {
+                    return refuse("puts some numbers under", other);
+                }
+                ranges.push((range, class.clone()));
             }
         }
         self.recoded.extend(added);
+        if !ranges.is_empty() {
+            self.ranges = ranges;
+        }
         Ok(())
     }
 
     /// The labels of a recoding that no cell has.
-    pub(super) fn unmatched<'a>(
+    pub(super) fn unmatched(
         &self,
-        classes: &'a BTreeMap<String, Vec<Word>>,
+        classes: &BTreeMap<String, Vec<Word>>,
         text: &Text,
         notation: &Notation,
-    ) -> Vec<&'a str> {
+    ) -> Vec<String> {
         let key = |label: &str| label_key(label, notation, self.match_case);
         let present: HashSet<String> = text.spellings.iter().map(|cell| key(cell)).collect();
-        classes.values().flatten().map(|word| word.0.as_str()).filter(|label| !present.contains(&key(label))).collect()
+        let holds_a_cell = |range: Range| {
+            text.spellings.iter().filter_map(|cell| notation.number(cell.as_bytes())).any(|value| range.contains(value))
+        };
+        let is_matched = |label: &str| present.contains(&key(label)) || Range::parse(label).is_some_and(holds_a_cell);
+        classes.values().flatten().map(|word| word.0.clone()).filter(|label| !is_matched(label)).collect()
     }
 
     fn recoded_class(&self, cell: &str, notation: &Notation) -> Option<&str> {
-        self.recoded.get(&label_key(cell, notation, self.match_case)).map(String::as_str)
+        let by_range = || {
+            let value = notation.number(cell.as_bytes())?;
+            self.ranges.iter().find(|(range, _)| range.contains(value)).map(|(_, class)| class)
+        };
+        self.recoded.get(&label_key(cell, notation, self.match_case)).or_else(by_range).map(String::as_str)
     }
 
     /// Refuses a target that is not a set of classes.
     pub(super) fn check(&self, rows: usize, column: &str, title: &str) -> Result<()> {
         let count = self.classes.len();
-        let values: Option<Vec<f64>> = self.classes.iter().map(|name| name.parse().ok()).collect();
-        let fractional = values.iter().flatten().any(|value| value.fract() != 0.0);
-        let sparse = 2 * count > rows && count > 5;
-        let problem = match (count, values) {
-            (0, _) => "has no labels".into(),
-            (1, _) => format!("has a single class, {}; at least two are needed", quoted(&self.classes[0])),
-            (_, Some(_))
-                if sparse
-                    || (fractional && count > 12)
-                    || (count > 20 && rows < 10 * count)
-                    || count > limits::CLASSES =>
-            {
-                format!(
-                    "looks continuous, with {count} different numbers in {rows} rows; only classes can be predicted, so group the values first or with data.labels"
-                )
+        let is_sparse = 2 * count > rows && count > 5;
+        let mut uncut = self.classes.iter().filter(|class| !self.recoded.values().any(|named| named == *class));
+        let problem = match count {
+            0 => "has no labels".into(),
+            1 => format!("has a single class, {}; at least two are needed", quoted(&self.classes[0])),
+            _ if self.cuts_ranges() && uncut.clone().count() > MOST_UNCUT_VALUES => {
+                let example = quoted(uncut.next().map_or("", String::as_str));
+                format!("has numbers, such as {example}, that are in no range of data.labels")
             }
-            _ if sparse => {
-                format!("has {count} different labels in {rows} rows, like an identifier; choose a column of classes")
-            }
+            _ if is_sparse => format!(
+                "has {count} different labels in {rows} rows, like an identifier or a measurement; choose a column of classes, or set data.task = \"regression\" for numbers"
+            ),
             _ if count > limits::CLASSES => format!("has {count} classes; the limit is {}", limits::CLASSES),
             _ => return Ok(()),
         };

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use unicode_normalization::UnicodeNormalization;
 
+use crate::Note;
 use crate::table::{Notation, Text};
-use crate::wording::{listed, quoted};
 
 /// A cell's standard spelling: empty if missing, `1` for `1.0`, and single spaces. Codes such as `007` are kept.
 pub(super) fn standard_spelling(cell: &str, notation: &Notation) -> String {
@@ -75,18 +75,20 @@ impl Levels {
     }
 
     /// The spellings that were merged, and those that perhaps should have been.
-    pub fn notes(&self, column: &str) -> Vec<String> {
-        let column = quoted(column);
-let sets = self.merged.iter().take(5).map(listed).collect::<Vec<_>>().join("; ");
-        let merged = (!sets.is_empty()).then(|| {
-            format!("In {column} these spellings count as one: {sets}. data.match_case = true keeps them apart.")
-        });
+    pub fn notes(&self, column: &str) -> Vec<Note> {
+        const MOST_SETS: usize = 5;
+        let mut notes = Vec::new();
+        if !self.merged.is_empty() {
+            let sets = self.merged.iter().take(MOST_SETS).cloned().collect();
+            notes.push(Note::MergedSpellings { column: column.into(), sets });
+        }
         let names: HashSet<&str> = self.present().map(|(name, _)| name).collect();
         let has_twin = |name: &&String| name.strip_suffix(['.', ',', ';']).is_some_and(|stem| names.contains(stem));
-        let twins = listed(self.names.iter().filter(has_twin));
-        let apart = (!twins.is_empty())
-            .then(|| format!("In {column}, only the last mark sets these apart from other values: {twins}."));
-        merged.into_iter().chain(apart).collect()
+        let spellings: Vec<String> = self.names.iter().filter(has_twin).cloned().collect();
+        if !spellings.is_empty() {
+            notes.push(Note::TwinSpellings { column: column.into(), spellings });
+        }
+        notes
     }
 }
 

@@ -2,12 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::bookkeeping::is_named_as_identifier;
 use super::levels::Levels;
+use super::names::is_named_as_identifier;
 use super::schema::{self, FeatureKind};
 use super::{Encoded, Feature};
 use crate::config::DataConfig;
-use crate::table::{Cells, Heading, Text};
+use crate::summaries::pick;
+use crate::table::{Cells, Heading, Text, read_dates};
 use crate::{Error, Result};
 
 const DEFAULT_MAX_LEVELS: usize = 32;
@@ -19,14 +20,17 @@ pub(super) enum Typed {
     Levels(Levels),
 }
 
+/// What it takes to read a table's cells, and to say where one is wrong.
+#[derive(Clone, Copy)]
+pub(super) struct Typing<'a> {
+    pub heading: &'a Heading,
+    pub lines: &'a [u32],
+    pub options: &'a DataConfig,
+}
+
 /// Settles a column's type. A stray word among numbers is an error, never a reason to make a category of them.
-pub(super) fn settle_type(
-    cells: Cells,
-    name: &str,
-    categorical: bool,
-    (heading, lines): (&Heading, &[u32]),
-    options: &DataConfig,
-) -> Result<Typed> {
+pub(super) fn settle_type(cells: Cells, name: &str, categorical: bool, typing: Typing) -> Result<Typed> {
+    let Typing { heading, lines, options } = typing;
     let levels = |text: &Text| Typed::Levels(Levels::of(text, &heading.notation, options.match_case));
     let text = match cells {
         _ if categorical => return Ok(levels(&cells.to_text())),
@@ -34,7 +38,7 @@ pub(super) fn settle_type(
         Cells::Text(text) => text,
     };
     let mut numbers = Tally::default();
-let mut words = Tally::default();
+    let mut words = Tally::default();
     for (cell, count) in text.spellings.iter().zip(text.counts()) {
         match heading.notation.number(cell.as_bytes()) {
             Some(value) if value.is_nan() => {}
@@ -87,6 +91,35 @@ impl Typed {
         }
     }
 
+    /// A code for each row's value, with `u32::MAX` for missing; `None` for measurements.
+    pub fn codes(&self) -> Option<Vec<u32>> {
+        match self {
+            Self::Numbers(values) if values.iter().all(|value| value.is_nan() || value.fract() == 0.0) => {
+                let mut distinct: Vec<f64> = values.iter().copied().filter(|value| !value.is_nan()).collect();
+                distinct.sort_unstable_by(|a, b| a.total_cmp(b));
+                distinct.dedup();
+                let code = |value: &f64| distinct.binary_search_by(|other| other.total_cmp(value));
+                Some(values.iter().map(|value| code(value).map_or(u32::MAX, |code| code as u32)).collect())
+            }
+            Self::Levels(levels) => {
+                let code = |&code: &u32| if levels.names[code as usize].is_empty() { u32::MAX } else { code };
+                Some(levels.codes.iter().map(code).collect())
+            }
+            _ => None,
+        }
+    }
+
+    /// Of a column of dates, numbers that rise with them; `None` if their order cannot be told.
+    pub fn times(&self) -> Option<Vec<f64>> {
+        match self {
+            Self::Numbers(values) | Self::Booleans(values) => Some(values.clone()),
+            Self::Levels(levels) => {
+                let names: Vec<&str> = levels.names.iter().map(String::as_str).collect();
+                Some(pick(&read_dates(&names).ok()?, &levels.codes))
+            }
+        }
+    }
+
     /// Whether values and classes pair off one to one, on enough rows for that to be no accident.
     pub fn copies(&self, labels: &[u32]) -> bool {
         let value = |row: usize| match self {
@@ -96,8 +129,8 @@ impl Typed {
             }
         };
         let mut class_of = HashMap::new();
-let mut value_of = HashMap::new();
-let mut rows = 0;
+        let mut value_of = HashMap::new();
+        let mut rows = 0;
         let paired = labels.iter().enumerate().all(|(row, &class)| {
             value(row).is_none_or(|value: u64| {
                 rows += 1;
@@ -129,8 +162,8 @@ fn pool_rare_levels(all: Levels, most: usize) -> (FeatureKind, Encoded) {
     by_count.sort_by_key(|&level| std::cmp::Reverse(all.counts[level]));
     let rare: HashSet<usize> = by_count.into_iter().skip(most).collect();
     let mut levels = Vec::new();
-let mut pooled = Vec::new();
-let mut code_of = Vec::new();
+    let mut pooled = Vec::new();
+    let mut code_of = Vec::new();
     for (level, name) in all.names.into_iter().enumerate() {
         code_of.push(if rare.contains(&level) { most } else { levels.len() } as u32);
         if rare.contains(&level) { &mut pooled } else { &mut levels }.push(name);

@@ -2,7 +2,8 @@
 
 use rayon::prelude::*;
 
-use super::{Encoded, Inputs, count_codes};
+use super::{Encoded, Inputs};
+use crate::task::count_codes;
 
 /// For each input, `((value, or fill if missing) - shift) * scale`. A scale of 0 turns an input off.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -81,7 +82,7 @@ fn standardise_numbers(mut present: Vec<f64>, missing: usize, needs_median: bool
         return [median, median, 0.0];
     }
     let rows = (count + missing) as f64;
-let per_unit = unit.recip();
+    let per_unit = unit.recip();
     let deviations = present.iter().map(|value| (value - median) * per_unit);
     let (sum, squares) = deviations.fold((0.0, 0.0), |(sum, squares), value| (sum + value, squares + value * value));
     // The mean is within a few deviations of that median, so this difference loses only a few bits.

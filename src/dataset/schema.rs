@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use super::labels::Labels;
 use super::levels::{index_by_key, key, standard_spelling};
 use super::{Encoded, Inputs};
-use crate::config::DataConfig;
+use crate::config::{DataConfig, Task};
 use crate::table::{Cells, Heading, Hints, Notation, Source, Table, Text, Want};
-use crate::wording::{counted, listed, quoted};
-use crate::{Error, Result};
+use crate::wording::{listed, quoted};
+use crate::{Error, Note, Result};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Schema {
@@ -21,7 +21,9 @@ pub(crate) struct Schema {
     pub named: bool,
     pub decimal_comma: bool,
     pub target: String,
+    pub task: Task,
     pub features: Vec<Feature>,
+    /// With no classes, for numbers.
     pub labels: Labels,
 }
 
@@ -72,7 +74,7 @@ pub(crate) struct Binding {
     pub target: Option<usize>,
     pub wants: Vec<Want>,
     /// A warning, if the table's own names could not be used.
-    pub note: Option<String>,
+    pub note: Option<Note>,
 }
 
 /// Cells unlike any in training, counted by column.
@@ -90,14 +92,12 @@ impl Surprises {
         }
     }
 
-    pub fn notes(&self) -> Vec<String> {
-        let note = |counts: &BTreeMap<String, usize>, what: &str| {
-            let cells = counted(counts.values().sum(), "cell");
-            (!counts.is_empty()).then(|| format!("{cells} of {} {what}.", listed(counts.keys())))
+    pub fn notes(&self) -> Vec<Note> {
+        let note = |counts: &BTreeMap<String, usize>, make: fn(usize, Vec<String>) -> Note| {
+            (!counts.is_empty()).then(|| make(counts.values().sum(), counts.keys().cloned().collect()))
         };
-        let unseen =
-            note(&self.unseen_levels, "had a level not seen in training, and counted as none of the known ones");
-        let missing = note(&self.unexpectedly_missing, "had no value, and got the training median");
+        let unseen = note(&self.unseen_levels, |cells, columns| Note::UnseenLevels { cells, columns });
+        let missing = note(&self.unexpectedly_missing, |cells, columns| Note::UnexpectedlyMissing { cells, columns });
         unseen.into_iter().chain(missing).collect()
     }
 }
@@ -154,7 +154,7 @@ impl Schema {
     fn fits_first_row(&self, heading: &Heading, binding: &Binding) -> bool {
         let cell = |column: usize| heading.first_row.get(column).map_or("", String::as_str);
         let mut numbers = Vec::new();
-let mut has_known_level = false;
+        let mut has_known_level = false;
         for (feature, &column) in self.features.iter().zip(&binding.features) {
             match &feature.kind {
                 FeatureKind::Number { .. } => numbers.push(heading.notation.number(cell(column).as_bytes())),
@@ -171,14 +171,13 @@ let mut has_known_level = false;
     pub fn bind(&self, heading: &Heading, with_target: bool) -> Result<Binding> {
         let has_all = || self.features.iter().all(|feature| heading.position_of(&feature.name).is_some());
         let by_name = heading.named && (self.named || has_all());
-        let note = (heading.named && !by_name)
-            .then(|| "The training table had no header, so these columns were matched by position.".into());
+        let note = (heading.named && !by_name).then_some(Note::MatchedByPosition);
         let renamed;
         let heading = if by_name {
             heading
         } else {
             let found = heading.names.len();
-let full = self.columns.len();
+            let full = self.columns.len();
             let names = self.columns.iter().filter(|&name| found == full || *name != self.target).cloned().collect();
             renamed = Heading { names, ..heading.clone() };
             if renamed.names.len() != found {
@@ -209,7 +208,9 @@ let full = self.columns.len();
         for (feature, &column) in self.features.iter().zip(&features) {
             wants[column] = if matches!(feature.kind, FeatureKind::Number { .. }) { Want::Infer } else { Want::Text };
         }
-        target.into_iter().for_each(|column| wants[column] = Want::Text);
+        if let Some(column) = target {
+            wants[column] = if self.task == Task::Regression { Want::Infer } else { Want::Text };
+        }
         Ok(Binding { names: heading.names.clone(), features, target, wants, note })
     }
 
@@ -219,7 +220,7 @@ let full = self.columns.len();
         let mut columns = Vec::new();
         for (feature, &column) in self.features.iter().zip(&binding.features) {
             let cells = &table.columns[column];
-let name = &feature.name;
+            let name = &feature.name;
             columns.push(match &feature.kind {
                 &(FeatureKind::Number { indicator } | FeatureKind::Boolean { indicator }) => {
                     let is_boolean = matches!(feature.kind, FeatureKind::Boolean { .. });
@@ -233,7 +234,7 @@ let name = &feature.name;
                 }
                 FeatureKind::Category { levels, pooled } => {
                     let text = cells.to_text();
-let match_case = self.labels.match_case;
+                    let match_case = self.labels.match_case;
                     let known = index_by_key(levels.iter().chain(pooled), match_case);
                     let code = |cell: &String| {
                         let found = known.get(&key(&standard_spelling(cell, &heading.notation), match_case));
@@ -274,7 +275,7 @@ pub(super) fn to_numbers(
         values[code as usize].ok_or_else(|| {
             let kind = if is_boolean { "true or false" } else { "a finite number" };
             let cell = quoted(text.cell(row));
-let name = quoted(name);
+            let name = quoted(name);
             let problem =
                 format!("{cell} in column {name} is not {kind}; mend the cell, or see data.missing, data.decimal");
             Error::line(&heading.title, lines[row], problem)

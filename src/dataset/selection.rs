@@ -1,155 +1,162 @@
-//! Which columns become features: first what the config says, then what their cells show.
+//! Which columns become features, by what their cells show.
 
 use std::collections::HashMap;
 
 use rayon::prelude::*;
 
-use super::roles::{Typed, settle_type};
+use super::bookkeeping::{self, Bookkeeping};
+use super::choices::Choices;
+use super::leaks::{self, Suspect};
+use super::roles::{Typed, Typing, settle_type};
+use super::splitting::Leads;
+use super::target::Target;
 use super::{ColumnAccount, Encoded, Feature, Inputs, Role};
-use crate::config::{ColumnRef, Config, DataConfig};
-use crate::table::{Cells, Heading, Want};
-use crate::wording::{listed, quoted};
-use crate::{Error, Result, limits};
+use crate::table::Cells;
+use crate::task::Classes;
+use crate::wording::quoted;
+use crate::{Error, Note, Result, limits};
 
-/// The columns that the config names, by position.
-pub(super) struct Choices {
-    pub target: usize,
-    pub groups: Option<usize>,
-    pub folds: Option<usize>,
-    /// For each column, its account if the config alone rules it out as a feature.
-    pub ruled_out: Vec<Option<(Role, &'static str)>>,
-    pub trusted: Vec<usize>,
-    pub categorical: Vec<usize>,
+/// The features of a table, with an entry in each list for each.
+pub(super) struct Features {
+    /// Their columns in the table.
+    pub positions: Vec<usize>,
+    pub features: Vec<Feature>,
+    pub inputs: Inputs,
 }
 
-impl Choices {
-    pub fn resolve(heading: &Heading, config: &Config) -> Result<Self> {
-        let data = &config.data;
-let count = heading.names.len();
-        let target = match (&data.target, data.builtin) {
-            (Some(target), _) => heading.find("data.target", target)?,
-            (None, Some(_)) => count - 1,
-            (None, None) => {
-                let problem =
-                    format!("name the column of labels (--target); the columns are {}", listed(&heading.names));
-                return Err(Error::setting("data.target", problem));
-            }
-        };
-        let besides_target = |key: &str, columns: &[ColumnRef]| {
-            let found = heading.find_all(key, columns)?;
-            let problem = || format!("{} is the target, and cannot also be used here", quoted(&heading.names[target]));
-            if found.contains(&target) { Err(Error::setting(key, problem())) } else { Ok(found) }
-        };
-        let groups = besides_target("evaluation.groups", config.evaluation.groups.as_slice())?.pop();
-        let folds = besides_target("evaluation.fold_column", config.evaluation.fold_column.as_slice())?.pop();
-        let features = besides_target("data.features", data.features.as_deref().unwrap_or_default())?;
-        let categorical = heading.find_all("data.categorical", &data.categorical)?;
-        let trusted = [&features[..], &besides_target("data.keep", &data.keep)?, &categorical].concat();
-
-        let mut ruled_out = vec![data.features.as_ref().map(|_| (Role::LeftOut, "not in data.features")); count];
-        features.iter().for_each(|&column| ruled_out[column] = None);
-        for column in heading.find_all("data.exclude", &data.exclude)? {
-            ruled_out[column] = Some((Role::LeftOut, "in data.exclude"));
+impl Features {
+    /// Does nothing if that column is no feature.
+    pub fn remove(&mut self, position: usize) {
+        if let Some(index) = self.positions.iter().position(|&other| other == position) {
+            self.positions.remove(index);
+            self.features.remove(index);
+            self.inputs.columns.remove(index);
         }
-        groups.into_iter().for_each(|column| ruled_out[column] = Some((Role::Splitting, "groups")));
-        folds.into_iter().for_each(|column| ruled_out[column] = Some((Role::Splitting, "folds")));
-        ruled_out[target] = Some((Role::Target, ""));
-        Ok(Self { target, groups, folds, ruled_out, trusted, categorical })
-    }
-
-    pub fn wants(&self) -> Vec<Want> {
-        let want = |(column, ruled_out): (usize, &Option<_>)| match ruled_out {
-            Some((Role::LeftOut, _)) => Want::Skip,
-            None if !self.categorical.contains(&column) => Want::Infer,
-            _ => Want::Text,
-        };
-        self.ruled_out.iter().enumerate().map(want).collect()
     }
 }
 
-/// Decides which columns become features.
-pub(super) struct Judge<'a> {
-    pub heading: &'a Heading,
-    pub lines: &'a [u32],
+/// What selecting leaves to be said, and to be looked into.
+pub(super) struct Remarks<'a> {
+    /// One for each column of the table.
+    pub accounts: &'a mut [ColumnAccount],
+    pub notes: &'a mut Vec<Note>,
+    pub leads: &'a mut Leads,
+}
+
+pub(super) struct Selector<'a> {
+    pub typing: Typing<'a>,
     pub choices: &'a Choices,
-    pub data: &'a DataConfig,
-    /// The classes after recoding and before it.
-    pub labels: [&'a [u32]; 2],
-    /// Their number before it.
-    pub classes: usize,
+    pub target: &'a Target,
 }
 
 enum Ruling {
     LeftOut(String),
-    Used { feature: Feature, column: Encoded, hash: u128, notes: Vec<String> },
+    Used { feature: Feature, column: Encoded, hash: u128, notes: Vec<Note> },
 }
 
-impl Judge<'_> {
-    fn rule(&self, position: usize, cells: Cells) -> Result<Ruling> {
-        let name = &self.heading.names[position];
-        let categorical = self.choices.categorical.contains(&position);
-        let typed = settle_type(cells, name, categorical, (self.heading, self.lines), self.data)?;
-        if let Some(reason) = typed.useless() {
-            return Ok(Ruling::LeftOut(reason.into()));
-        }
-        if !self.choices.trusted.contains(&position) {
-            let copy = || self.labels.iter().any(|labels| typed.copies(labels)).then(|| "a copy of the label".into());
-            if let Some(reason) =
-                super::bookkeeping::reason(&typed, name, self.heading.named, self.classes).or_else(copy)
-            {
-                return Ok(Ruling::LeftOut(format!("{reason}; data.keep would use it")));
-            }
-        }
-        let notes = if let Typed::Levels(levels) = &typed { levels.notes(name) } else { Vec::new() };
-        let (feature, column) = typed.encode(name, self.data);
-        Ok(Ruling::Used { feature, hash: column.hash(), column, notes })
+impl Selector<'_> {
+    fn name(&self, position: usize) -> &str {
+        &self.typing.heading.names[position]
     }
 
-    pub fn choose_features(
-        &self,
-        cells: Vec<Cells>,
-        accounts: &mut [ColumnAccount],
-        notes: &mut Vec<String>,
-    ) -> Result<(Vec<usize>, Vec<Feature>, Inputs)> {
-        let candidates =
-            cells.into_par_iter().enumerate().filter(|(position, _)| self.choices.ruled_out[*position].is_none());
-        let rulings: Vec<_> = candidates.map(|(position, cells)| (position, self.rule(position, cells))).collect();
-        let mut positions = Vec::new();
-let mut features = Vec::new();
-let mut columns = Vec::new();
+    fn label_sets(&self) -> impl Iterator<Item = &Classes> {
+        self.target.raw_classes.iter().chain(self.target.targets.classes())
+    }
+
+    fn rule(&self, position: usize, cells: Cells) -> Result<(Ruling, Leads)> {
+        let name = self.name(position);
+        let typed = settle_type(cells, name, self.choices.categorical.contains(&position), self.typing)?;
+        if let Some(reason) = typed.useless() {
+            return Ok((Ruling::LeftOut(reason.into()), Leads::default()));
+        }
+        let classes = self.label_sets().next().map_or(1, |classes| classes.count);
+        let bookkeeping = bookkeeping::recognise(&typed, name, self.typing.heading.named, classes);
+        let is_trusted = self.choices.trusted.contains(&position);
+        let leads = Leads::from_column(name, &typed, bookkeeping.as_ref(), is_trusted);
+        let copy = || self.label_sets().any(|classes| typed.copies(&classes.labels)).then_some(Bookkeeping::LabelCopy);
+        if !is_trusted && let Some(reason) = bookkeeping.or_else(copy) {
+            return Ok((Ruling::LeftOut(format!("{reason}; data.keep would use it")), leads));
+        }
+        let notes = if let Typed::Levels(levels) = &typed { levels.notes(name) } else { Vec::new() };
+        let (feature, column) = typed.encode(name, self.typing.options);
+        Ok((Ruling::Used { feature, hash: column.hash(), column, notes }, leads))
+    }
+
+    fn rule_on_all(&self, columns: Vec<Cells>) -> Vec<(usize, Result<(Ruling, Leads)>)> {
+        let open =
+            columns.into_par_iter().enumerate().filter(|(position, _)| self.choices.ruled_out[*position].is_none());
+        open.map(|(position, cells)| (position, self.rule(position, cells))).collect()
+    }
+
+    /// Where a checkpoint has chosen the features. A column that cannot be read is then no fault.
+    pub fn leads_only(&self, columns: Vec<Cells>, leads: &mut Leads) {
+        self.rule_on_all(columns)
+            .into_iter()
+            .filter_map(|(_, ruling)| ruling.ok())
+            .for_each(|(_, more)| leads.add(more));
+    }
+
+    pub fn select(&self, columns: Vec<Cells>, mut remarks: Remarks) -> Result<Features> {
+        let mut selected =
+            Features { positions: Vec::new(), features: Vec::new(), inputs: Inputs { columns: Vec::new() } };
         let mut first_with_hash = HashMap::new();
-        for (position, ruling) in rulings {
-            match ruling? {
-                Ruling::LeftOut(reason) => accounts[position].detail = reason,
-                Ruling::Used { feature, column, hash, notes: more } => {
-                    match *first_with_hash.entry(hash).or_insert(position) {
-                        first if first != position => {
-                            accounts[position].detail = format!("the same as {}", quoted(&self.heading.names[first]))
-                        }
-                        _ => {
-                            positions.push(position);
-                            features.push(feature);
-                            columns.push(column);
-                            notes.extend(more);
-                        }
+        for (position, outcome) in self.rule_on_all(columns) {
+            let (ruling, leads) = outcome?;
+            remarks.leads.add(leads);
+            match ruling {
+                Ruling::LeftOut(reason) => remarks.accounts[position].detail = reason,
+                Ruling::Used { feature, column, hash, notes } => {
+                    let first = *first_with_hash.entry(hash).or_insert(position);
+                    if first != position {
+                        remarks.accounts[position].detail = format!("the same as {}", quoted(self.name(first)));
+                        continue;
                     }
+                    selected.positions.push(position);
+                    selected.features.push(feature);
+                    selected.inputs.columns.push(column);
+                    remarks.notes.extend(notes);
                 }
             }
         }
-        let inputs = Inputs { columns };
-        if features.is_empty() {
+        self.leave_out_leaks(&mut selected, &mut remarks);
+        self.check(&selected, remarks.accounts)?;
+        Ok(selected)
+    }
+
+    /// A leak stays, with a note, if the user asked for its columns or there is nothing else.
+    fn leave_out_leaks(&self, selected: &mut Features, remarks: &mut Remarks) {
+        let Some(numbers) = self.target.numbers() else { return };
+        let suspects =
+            selected.inputs.columns.iter().zip(&selected.positions).filter_map(|(column, &index)| match column {
+                Encoded::Numbers { values, .. } => Some(Suspect { index, values }),
+                Encoded::Levels { .. } => None,
+            });
+        for leak in leaks::find(numbers, suspects.collect()) {
+            let is_trusted = leak.iter().any(|position| self.choices.trusted.contains(position));
+            let left_out = !is_trusted && leak.len() < selected.positions.len();
+            let columns = leak.iter().map(|&position| self.name(position).into()).collect();
+            remarks.notes.push(Note::Leak { columns, left_out });
+            for position in leak.into_iter().filter(|_| left_out) {
+                selected.remove(position);
+                remarks.accounts[position].detail = "a leak of the target; data.keep would use it".into();
+            }
+        }
+    }
+
+    fn check(&self, selected: &Features, accounts: &[ColumnAccount]) -> Result<()> {
+        if selected.features.is_empty() {
             let left_out = accounts.iter().filter(|column| column.role == Role::LeftOut).take(10);
             let reasons: String =
                 left_out.map(|column| format!("\n  {}: {}", quoted(&column.name), column.detail)).collect();
-            return Err(Error::table(&self.heading.title, format!("has no usable column besides the target{reasons}")));
+            let problem = format!("has no usable column besides the target{reasons}");
+            return Err(Error::table(&self.typing.heading.title, problem));
         }
-        if inputs.width() > limits::INPUTS {
-            let width = inputs.width();
-let limit = limits::INPUTS;
-            return Err(Error::Limit(format!(
-                "the columns make {width} inputs; the limit is {limit}. Lower data.max_levels"
-            )));
+        let width = selected.inputs.width();
+        if width > limits::INPUTS {
+            let problem =
+                format!("the columns make {width} inputs; the limit is {}. Lower data.max_levels", limits::INPUTS);
+            return Err(Error::Limit(problem));
         }
-        Ok((positions, features, inputs))
+        Ok(())
     }
 }

@@ -1,181 +1,202 @@
-//! Candidates side by side on the same held-out rows: their scores, differences and the one to recommend.
+//! Candidates side by side on the same held-out rows: their scores and the uncertainty of their differences.
 
 use rayon::prelude::*;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::bootstrap::{Resampler, Rescorer};
-use super::statistics::{Design, Estimate, wilson};
-use super::{HeldOut, mean, quantile};
+use super::HeldOut;
+use super::statistics::{Design, Estimate};
 use crate::config::Metric;
 use crate::random::Key;
+use crate::task::{Predicted, Rescorer, Scores};
 
-/// The number of bootstrap samples falls from the second to the first as the rows grow.
-const SAMPLES: (usize, usize) = (100, 1000);
+/// The number of bootstrap samples falls as the rows grow, to keep to about this many visits of a row.
 const BOOTSTRAP_WORK: usize = 400_000_000;
+const FEWEST_SAMPLES: usize = 100;
+const MOST_SAMPLES: usize = 1000;
+/// Drawing a sample costs as much as this many scores.
+const DRAWING_COST: usize = 4;
+
+/// A candidate's place on the ladder from simple to flexible.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Rung {
+    /// A baseline: CCA, or logistic or ridge regression.
+    Linear,
+    /// A ReLU network.
+    Network,
+}
 
 /// A candidate whose every fit finished.
 pub(crate) struct Contender<'a> {
     pub name: &'a str,
-    /// Zero for a linear model.
+    pub rung: Rung,
+    /// Its row in the grid.
     pub depth: usize,
     /// Its column in the grid: a width, or a matched number of parameters.
     pub size: Option<usize>,
     pub parameters: usize,
-    /// The deciding score on each split, averaged over seeds.
+    /// Pooled over its runs.
+    pub scores: Scores,
+    /// The deciding score on each split, pooled over seeds.
     pub split_scores: &'a [f64],
-    /// For each repeat and seed, probabilities for every held-out row.
-    pub passes: &'a [Vec<f32>],
+    /// For each repeat and seed, predictions for every held-out row.
+    pub passes: &'a [Predicted],
 }
 
+/// What decides a contest.
 #[derive(Clone, Copy)]
-pub(crate) struct Rules {
+pub(crate) struct Criteria {
     pub metric: Metric,
+    /// The least gain that matters; for a loss, as a share of the baseline's.
     pub margin: f64,
+    /// In standard errors.
     pub tolerance: f64,
-    /// The folds of a repeat, if scores on single folds can be compared. Otherwise rows are resampled.
-    pub folds: Option<usize>,
 }
 
-/// The simplest candidate that is as good as the best.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Recommendation {
-    /// The candidate to use.
-    pub name: String,
-    /// The candidate with the best deciding score.
-    pub best: String,
-    /// The deciding score to expect on new rows, corrected for having been picked.
+/// Where the uncertainty of a difference comes from.
+#[derive(Clone)]
+pub(crate) enum Comparison {
+    /// Its spread over splits, each with its weight. `test_to_train` is the usual ratio of their rows.
+    Folds { weights: Vec<f64>, test_to_train: f64 },
+    /// Its spread over resamples of the held-out units.
+    Bootstrap,
+}
+
+/// A contender's deciding score, with its 95% interval.
+#[derive(Clone, Copy)]
+pub(crate) struct Standing {
     pub score: f64,
-    /// Its 95% interval.
     pub interval: [f64; 2],
-    /// The accuracy, corrected in the same way.
-    pub accuracy: f64,
 }
 
+/// One bootstrap sample.
+pub(super) struct Sample {
+    pub key: Key,
+    /// Each contender's signed score on it.
+    pub scores: Vec<f64>,
+}
+
+/// Scores are signed here, so that more is better.
 pub(crate) struct Contest<'a> {
     pub(super) contenders: Vec<Contender<'a>>,
-    pub(super) rules: Rules,
-    truth: &'a HeldOut,
-    resampler: Resampler,
-    rescorers: Vec<Rescorer>,
-    design: Design,
-    /// Scores are signed here, so that more is better.
+    pub(super) criteria: Criteria,
+    pub(super) held_out: &'a HeldOut,
+    pub(super) rescorers: Vec<Rescorer<'a>>,
     pub(super) scores: Vec<f64>,
-    /// Each usable bootstrap sample's number, with every contender's score on it.
-    samples: Vec<(usize, Vec<f64>)>,
+    /// Those that can give the deciding score.
+    pub(super) samples: Vec<Sample>,
+    /// See [`Estimate::resolution`].
+    pub(super) resolution: f64,
+    design: Design,
     /// Each contender's scores on the splits, or on the samples.
     replicates: Vec<Vec<f64>>,
 }
 
 impl<'a> Contest<'a> {
     /// `None` if there are no contenders, or the rows cannot give the deciding score.
-    pub fn new(contenders: Vec<Contender<'a>>, truth: &'a HeldOut, rules: Rules, key: Key) -> Option<Self> {
-        let sign = rules.metric.sign();
-let rows = truth.labels.len();
-let splits = contenders.first()?.split_scores.len();
+    pub fn new(
+        contenders: Vec<Contender<'a>>,
+        held_out: &'a HeldOut,
+        criteria: Criteria,
+        comparison: Comparison,
+        key: Key,
+    ) -> Option<Self> {
+        contenders.first()?;
+        let metric = criteria.metric;
+        let units = held_out.units.count;
         let rescorers: Vec<_> =
-            contenders.par_iter().map(|one| Rescorer::new(rules.metric, truth, one.passes)).collect();
-        let score_all = |weights: &[f32]| {
-            rescorers.iter().map(|one| Some(sign * one.score(truth, weights)?)).collect::<Option<Vec<f64>>>()
+            contenders.par_iter().map(|one| Rescorer::new(metric, &held_out.truth, one.passes)).collect();
+        let score_all = |weights: &[f32]| -> Option<Vec<f64>> {
+            rescorers.iter().map(|one| Some(metric.sign() * one.score(weights)?)).collect()
         };
-        let resampler = Resampler::new(truth, key);
-        let work = rows * (4 + rescorers.iter().map(Rescorer::cost).sum::<usize>());
-        let numbers = (0..(BOOTSTRAP_WORK / work).clamp(SAMPLES.0, SAMPLES.1)).into_par_iter();
-        let samples: Vec<_> =
-            numbers.filter_map(|number| Some((number, score_all(&resampler.counts(number))?))).collect();
-        let (design, scores, replicates) = match rules.folds {
-            Some(folds) => {
-                let signed = |one: &Contender| one.split_scores.iter().map(|score| sign * score).collect();
-                let replicates: Vec<Vec<f64>> = contenders.iter().map(signed).collect();
-                let scores = replicates.iter().map(|scores| mean(scores.iter().copied())).collect::<Option<_>>()?;
-                (Design::folds(folds, splits), scores, replicates)
+        let work = held_out.truth.rows() * (DRAWING_COST + rescorers.iter().map(Rescorer::cost).sum::<usize>());
+        let count = (BOOTSTRAP_WORK / work).clamp(FEWEST_SAMPLES, MOST_SAMPLES);
+        let keys = (0..count).into_par_iter().map(|number| key.child(number));
+        let samples: Vec<Sample> =
+            keys.filter_map(|key| Some(Sample { key, scores: score_all(&held_out.resample(key))? })).collect();
+
+        let scores: Vec<f64>;
+        let replicates: Vec<Vec<f64>>;
+        let design = match comparison {
+            Comparison::Folds { weights, test_to_train } => {
+                let signed = |one: &Contender| one.split_scores.iter().map(|score| metric.sign() * score).collect();
+                let pooled = |one: &Contender| Some(metric.sign() * one.scores.get(metric)?);
+                scores = contenders.iter().map(pooled).collect::<Option<_>>()?;
+                replicates = contenders.iter().map(signed).collect();
+                Design::folds(weights, test_to_train, units)
             }
-            None => {
-                let replicates =
-                    (0..contenders.len()).map(|index| samples.iter().map(|(_, scores)| scores[index]).collect());
-                (Design::bootstrap(resampler.units), score_all(&vec![1.0; rows])?, replicates.collect())
+            Comparison::Bootstrap => {
+                let on_samples = |index: usize| samples.iter().map(|sample| sample.scores[index]).collect();
+                scores = score_all(&held_out.all_once())?;
+                replicates = (0..contenders.len()).map(on_samples).collect();
+                Design::bootstrap(units)
             }
         };
-        Some(Self { contenders, rules, truth, resampler, rescorers, design, scores, samples, replicates })
+        // A unit with twice the usual squared error adds half as much again to a root.
+        let least_error = scores.iter().map(|score| score.abs()).fold(f64::INFINITY, f64::min);
+        let range = if metric.is_error() { least_error / 2.0 } else { 1.0 };
+        let resolution = range / held_out.effective_units(metric);
+        Some(Self { contenders, criteria, held_out, rescorers, scores, samples, resolution, design, replicates })
     }
 
-    /// A weighted sum of contenders' signed scores.
+    /// A sum of contenders' signed scores, from pairs of a contender and its factor.
     pub(super) fn contrast(&self, terms: &[(usize, f64)]) -> Estimate {
         let replicate =
-            |index: usize| terms.iter().map(|&(contender, weight)| weight * self.replicates[contender][index]).sum();
-        let error = self.design.standard_error((0..self.replicates[0].len()).map(replicate));
-        let value = terms.iter().map(|&(contender, weight)| weight * self.scores[contender]).sum();
-        // Candidates that agree on every row show no spread, but a few rows cannot prove them equal.
+            |index: usize| terms.iter().map(|&(contender, factor)| factor * self.replicates[contender][index]).sum();
         Estimate {
-            value,
-            error: error.max(1.0 / self.truth.labels.len() as f64),
+            value: terms.iter().map(|&(contender, factor)| factor * self.scores[contender]).sum(),
+            error: self.design.standard_error((0..self.replicates[0].len()).map(replicate)),
             freedom: self.design.freedom,
-            reach: if self.rules.metric == Metric::LogLoss { f64::INFINITY } else { 1.0 },
+            resolution: self.resolution,
+            reach: if self.criteria.metric.is_loss() { f64::INFINITY } else { 1.0 },
         }
     }
 
-    /// A contender's deciding score, with its 95% interval.
-    pub fn standing(&self, name: &str) -> Option<(f64, [f64; 2])> {
-        let index = self.contenders.iter().position(|one| one.name == name)?;
-let metric = self.rules.metric;
+    pub(super) fn gain(&self, of: usize, over: usize) -> Estimate {
+        self.contrast(&[(of, 1.0), (over, -1.0)])
+    }
 
-        let estimate = self.contrast(&[(index, metric.sign())]);
-        Some((estimate.value, estimate.interval().map(|end| end.max(0.0))))
+    pub(super) fn position(&self, name: &str) -> Option<usize> {
+        self.contenders.iter().position(|one| one.name == name)
+    }
+
+    pub(super) fn on_rung(&self, rung: Rung) -> impl Iterator<Item = usize> + Clone {
+        (0..self.contenders.len()).filter(move |&index| self.contenders[index].rung == rung)
+    }
+
+    pub fn standing(&self, name: &str) -> Option<Standing> {
+        let estimate = self.contrast(&[(self.position(name)?, self.criteria.metric.sign())]);
+        Some(Standing { score: estimate.value, interval: estimate.interval().map(|end| end.max(0.0)) })
     }
 
     /// The highest of `scores` among some contenders; of equals, the one with the fewest parameters.
     pub(super) fn best_of(&self, among: impl Iterator<Item = usize>, scores: &[f64]) -> Option<usize> {
-        among.min_by(|&a, &b| {
-            scores[b].total_cmp(&scores[a]).then(self.contenders[a].parameters.cmp(&self.contenders[b].parameters))
-        })
+        let parameters = |index: usize| self.contenders[index].parameters;
+        among.min_by(|&a, &b| scores[b].total_cmp(&scores[a]).then(parameters(a).cmp(&parameters(b))))
     }
 
-    /// The best contender by `scores`, and the smallest that is within the tolerance of it.
-    fn choose(&self, scores: &[f64]) -> (usize, usize) {
-        let best = self.best_of(0..scores.len(), scores).unwrap_or(0);
-        let is_close = |&other: &usize| {
-            let differences =
-                self.replicates[best].iter().zip(&self.replicates[other]).map(|(best, other)| best - other);
-            scores[best] - scores[other] <= self.rules.tolerance * self.design.standard_error(differences) + 1e-12
+    /// Whether any contender tells more than guessing does. Accuracy alone cannot say: on uneven classes a model may
+    /// rank rows well and still predict the commonest class for all.
+    pub fn finds_signal(&self) -> bool {
+        // Chance seldom takes the best of a dozen related candidates this many standard errors up.
+        const BEYOND_CHANCE: f64 = 2.5;
+        let metric = self.criteria.metric;
+        let guessing = metric.sign() * self.held_out.truth.guessing(metric);
+        let beats_guessing = |index: usize| {
+            let estimate = self.contrast(&[(index, 1.0)]);
+            estimate.value - guessing > BEYOND_CHANCE * estimate.error.max(estimate.resolution)
         };
-        let simpler = |&a: &usize, &b: &usize| {
-            self.contenders[a].parameters.cmp(&self.contenders[b].parameters).then(scores[b].total_cmp(&scores[a]))
+        // Under chance an AUC varies as Mann and Whitney's statistic does, and an R² as one over the units.
+        let by_class = self.held_out.units_by_class();
+        let auc_variance = by_class.iter().map(|&units| 1.0 / units as f64).sum::<f64>() * 4.0
+            / (12 * by_class.len() * by_class.len()).max(1) as f64;
+        let ranks_rows = |scores: Scores| match scores {
+            Scores::Classes(scores) => scores.auc.is_some_and(|auc| auc - 0.5 > BEYOND_CHANCE * auc_variance.sqrt()),
+            Scores::Numbers(scores) => {
+                scores.r2.is_some_and(|r2| r2 * self.held_out.units.count as f64 > BEYOND_CHANCE.powi(2))
+            }
         };
-        (best, (0..scores.len()).filter(is_close).min_by(simpler).unwrap_or(best))
-    }
-
-    /// The correction is that of Tsamardinos et al. (2018): choose on each sample, and score on the rows left out of it.
-    pub fn recommend(&self) -> Recommendation {
-        let (best, chosen) = self.choose(&self.scores);
-        let hits: Vec<_> =
-            self.contenders.par_iter().map(|one| Rescorer::new(Metric::Accuracy, self.truth, one.passes)).collect();
-        let both = |index: usize, weights: &[f32]| {
-            Some([self.rescorers[index].score(self.truth, weights)?, hits[index].score(self.truth, weights)?])
-        };
-        let on_rows_left_out = |(number, scores): &(usize, Vec<f64>)| {
-            let left_out: Vec<f32> =
-                self.resampler.counts(*number).into_iter().map(|count| f32::from(count == 0.0)).collect();
-            both(self.choose(scores).1, &left_out)
-        };
-        let mut outcomes: Vec<[f64; 2]> = self.samples.par_iter().filter_map(on_rows_left_out).collect();
-        if outcomes.is_empty() {
-            // With one row or group, no sample leaves anything out.
-            outcomes.extend(both(chosen, &vec![1.0; self.truth.labels.len()]));
-        }
-        let column = |index: usize| outcomes.iter().map(move |outcome| outcome[index]);
-        let score = mean(column(0)).unwrap_or(f64::NAN);
-let rows = self.truth.labels.len() as f64;
-        let [mut low, mut high] = [0.025, 0.975].map(|share| quantile(column(0), share).unwrap_or(f64::NAN));
-        // Resampling shows no spread where every row is right, but a few rows cannot prove perfection.
-        if self.rules.metric != Metric::LogLoss && low == high {
-            [low, high] = wilson(score * rows, rows);
-        }
-        Recommendation {
-            name: self.contenders[chosen].name.into(),
-            best: self.contenders[best].name.into(),
-            score,
-            interval: [low, high],
-            accuracy: mean(column(1)).unwrap_or(f64::NAN),
-        }
+        (0..self.contenders.len()).any(|index| beats_guessing(index) || ranks_rows(self.contenders[index].scores))
     }
 }

@@ -1,92 +1,143 @@
 //! Permutation importance of the table's own columns, on held-out rows.
 
+use std::ops::Range;
+
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::HeldOut;
 use crate::config::Metric;
-use crate::dataset::Dataset;
-use crate::model::{Classifier, Decision, softmax};
-use crate::random::Key;
+use crate::dataset::{Dataset, Feature};
+use crate::model::{Pipeline, Prepared};
+use crate::random::{Key, Stream};
+use crate::task::{Decision, Predicted, Scores, Truth};
 use crate::{Backend, Result};
 
 /// Rows scored for each column. Fewer held-out rows are reused with other shuffles, and very many columns get fewer.
-const ROWS: (usize, usize) = (100, 4000);
+const FEWEST_ROWS: usize = 100;
+const MOST_ROWS: usize = 4000;
 /// Columns × parameters × rows.
 const WORK: usize = 10_000_000_000;
+/// Copying an input costs as much as this many parameters.
+const INPUT_COST: usize = 50;
 
 /// How much worse the recommended candidate gets when one column is shuffled.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Importance {
     /// The column.
     pub column: String,
     /// What the deciding score loses.
     pub score_lost: f64,
-    /// What the log-loss rises by.
-    pub log_loss_added: f64,
+    /// For classes, what the log-loss rises by.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log_loss_added: Option<f64>,
 }
 
-/// Each of `fits` is a model with rows that it was not fitted on. The most important column comes first.
-pub(crate) fn importance(
-    fits: &[(&Classifier, &[u32])],
-    dataset: &Dataset,
-    (metric, decision): (Metric, Decision),
-    backend: &Backend,
-    key: Key,
-) -> Result<Vec<Importance>> {
-    let Some((first, _)) = fits.first() else { return Ok(Vec::new()) };
-    let width = dataset.inputs.width();
-let classes = dataset.classes();
-let mut random = key.stream();
-    let mut pool: Vec<(usize, u32)> =
-        fits.iter().enumerate().flat_map(|(fit, (_, rows))| rows.iter().map(move |&row| (fit, row))).collect();
-    pool.shuffle(&mut random);
-    let work_per_row = dataset.inputs.columns.len() * (first.network.parameters.len() + 50 * width);
-    let wanted = (WORK / work_per_row).clamp(ROWS.0, ROWS.1);
-    let count = if wanted < pool.len() { wanted } else { wanted / pool.len() * pool.len() };
-    let mut sample: Vec<(usize, u32)> = pool.into_iter().cycle().take(count).collect();
-    sample.sort_unstable();
-    let rows: Vec<u32> = sample.iter().map(|&(_, row)| row).collect();
-    let mut donors = rows.clone();
-    donors.shuffle(&mut random);
+/// A model with rows that it was not fitted on.
+pub(crate) struct HeldOutModel<'a> {
+    pub pipeline: &'a Pipeline,
+    pub rows: &'a [u32],
+}
 
-    let mut parts = Vec::new();
-let mut start = 0;
-    for same_fit in sample.chunk_by(|a, b| a.0 == b.0) {
-        let classifier = fits[same_fit[0].0].0;
-        let scaled = |rows: &[u32]| dataset.inputs.scaled::<f32>(&rows[start..][..same_fit.len()], &classifier.scaling);
-        parts.push((classifier.on(backend)?, scaled(&rows), scaled(&donors)));
-        start += same_fit.len();
+pub(crate) struct Shuffling<'a> {
+    pub models: &'a [HeldOutModel<'a>],
+    pub dataset: &'a Dataset,
+    pub metric: Metric,
+    pub decision: Decision,
+    pub backend: &'a Backend,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Draw {
+    model: usize,
+    row: u32,
+}
+
+/// One model's share of the sample. The lists are scaled inputs `[rows, width]`.
+struct Part<'a> {
+    pipeline: &'a Pipeline,
+    prepared: Prepared<'a>,
+    own: Vec<f32>,
+    donated: Vec<f32>,
+}
+
+impl Shuffling<'_> {
+    /// The most important column comes first.
+    pub fn importance(&self, key: Key) -> Result<Vec<Importance>> {
+        let Self { dataset, metric, .. } = *self;
+        let Some(first) = self.models.first() else { return Ok(Vec::new()) };
+        let mut random = key.stream();
+        let sample = self.sample(first.pipeline.body.network().parameters.len(), &mut random);
+        let rows: Vec<u32> = sample.iter().map(|draw| draw.row).collect();
+        let mut donors = rows.clone();
+        donors.shuffle(&mut random);
+        let parts = self.parts(&sample, &rows, &donors)?;
+
+        let truth = Truth::new(dataset.targets.pick(&rows), first.pipeline.head, self.decision);
+        let scores_with = |shuffled: Range<usize>| -> Result<Option<Scores>> {
+            let predicted = parts.iter().map(|part| part.predict(dataset.inputs.width(), &shuffled));
+            Ok(Predicted::joined(predicted.collect::<Result<Vec<_>>>()?).and_then(|all| truth.scores(&all)))
+        };
+        let intact = scores_with(0..0)?;
+        let of_column = |(span, feature): (Range<usize>, &Feature)| {
+            let shuffled = scores_with(span)?;
+            let lost = |metric: Metric| Some(metric.sign() * (intact?.get(metric)? - shuffled?.get(metric)?));
+            let column = feature.name.clone();
+            Ok(Importance { column, score_lost: lost(metric).unwrap_or(0.0), log_loss_added: lost(Metric::LogLoss) })
+        };
+        let spans: Vec<_> = dataset.inputs.spans().map(|(_, span)| span).collect();
+        let mut all = spans.into_par_iter().zip(&dataset.schema.features).map(of_column).collect::<Result<Vec<_>>>()?;
+        let added = |one: &Importance| one.log_loss_added.unwrap_or(0.0);
+        all.sort_by(|a, b| b.score_lost.total_cmp(&a.score_lost).then(added(b).total_cmp(&added(a))));
+        Ok(all)
     }
-    let truth = HeldOut { labels: dataset.labels_of(&rows), groups: None, classes, decision };
-    let scores_with = |shuffled: std::ops::Range<usize>| {
-        let mut logits = Vec::new();
-        for (model, own, donated) in &parts {
-            let cells = model.rows_at_once() * width;
-            for (own, donated) in own.chunks(cells).zip(donated.chunks(cells)) {
-                let mut mixed = own.to_vec();
-                for (row, donor) in mixed.chunks_mut(width).zip(donated.chunks(width)) {
-                    row[shuffled.clone()].copy_from_slice(&donor[shuffled.clone()]);
-                }
-                logits.extend(model.logits_of_scaled(mixed)?);
-            }
+
+    /// In the order of the models.
+    fn sample(&self, parameters: usize, random: &mut Stream) -> Vec<Draw> {
+        let inputs = &self.dataset.inputs;
+        let models = self.models.iter().enumerate();
+        let mut pool: Vec<Draw> =
+            models.flat_map(|(model, held_out)| held_out.rows.iter().map(move |&row| Draw { model, row })).collect();
+        pool.shuffle(random);
+        let work_per_row = inputs.columns.len() * (parameters + INPUT_COST * inputs.width());
+        let wanted = (WORK / work_per_row).clamp(FEWEST_ROWS, MOST_ROWS);
+        let count = if wanted < pool.len() { wanted } else { wanted / pool.len() * pool.len() };
+        let mut sample: Vec<Draw> = pool.into_iter().cycle().take(count).collect();
+        sample.sort_unstable();
+        sample
+    }
+
+    fn parts(&self, sample: &[Draw], rows: &[u32], donors: &[u32]) -> Result<Vec<Part<'_>>> {
+        let mut parts = Vec::new();
+        let mut start = 0;
+        for draws in sample.chunk_by(|a, b| a.model == b.model) {
+            let pipeline = self.models[draws[0].model].pipeline;
+            let scaled = |rows: &[u32]| self.dataset.inputs.scaled(&rows[start..][..draws.len()], &pipeline.encoder);
+            parts.push(Part {
+                pipeline,
+                prepared: pipeline.on(self.backend)?,
+                own: scaled(rows),
+                donated: scaled(donors),
+            });
+            start += draws.len();
         }
-        let scores = truth.with(&softmax(logits, classes)).scores();
-        Ok(scores.map_or([0.0; 2], |scores| [scores.get(metric).unwrap_or(0.0), scores.log_loss]))
-    };
-    let [score, log_loss] = scores_with(0..0)?;
-    let spans: Vec<_> = dataset.inputs.spans().map(|(_, span)| span).collect();
-    let of_column = |(span, feature): (_, &crate::dataset::Feature)| {
-        let [shuffled_score, shuffled_loss] = scores_with(span)?;
-        Ok(Importance {
-            column: feature.name.clone(),
-            score_lost: metric.sign() * (score - shuffled_score),
-            log_loss_added: shuffled_loss - log_loss,
-        })
-    };
-    let mut all = spans.into_par_iter().zip(&dataset.schema.features).map(of_column).collect::<Result<Vec<_>>>()?;
-    all.sort_by(|a, b| b.score_lost.total_cmp(&a.score_lost).then(b.log_loss_added.total_cmp(&a.log_loss_added)));
-    Ok(all)
+        Ok(parts)
+    }
+}
+
+impl Part<'_> {
+    /// With the inputs in `shuffled` taken from the donors.
+    fn predict(&self, width: usize, shuffled: &Range<usize>) -> Result<Predicted> {
+        let cells = self.prepared.rows_at_once() * width;
+        let mut outputs = Vec::new();
+        for (own, donated) in self.own.chunks(cells).zip(self.donated.chunks(cells)) {
+            let mut mixed = own.to_vec();
+            for (row, donor) in mixed.chunks_mut(width).zip(donated.chunks(width)) {
+                row[shuffled.clone()].copy_from_slice(&donor[shuffled.clone()]);
+            }
+            outputs.extend(self.prepared.outputs_of_scaled(mixed)?);
+        }
+        Ok(self.pipeline.finish(outputs))
+    }
 }

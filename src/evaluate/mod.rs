@@ -1,24 +1,27 @@
-//! Scores, their uncertainty, and the verdict. `docs/method.md` gives the formulas.
+//! The uncertainty of scores, and the verdict. `docs/method.md` gives the formulas.
 
 mod binary;
 mod bootstrap;
 mod contest;
 mod curves;
+mod effects;
 mod importance;
-mod metrics;
+mod odds;
+mod recommend;
 mod statistics;
 #[cfg(test)]
 mod tests;
 mod verdict;
 
-pub(crate) use self::binary::odds_ratios;
-pub use self::binary::{BinaryScores, OddsRatio, Rate};
-pub use self::contest::Recommendation;
-pub(crate) use self::contest::{Contender, Contest, Rules};
-pub use self::curves::{CalibrationBin, Curves};
+pub use self::binary::{BinaryScores, Rate};
+pub(crate) use self::bootstrap::HeldOut;
+pub use self::contest::Rung;
+pub(crate) use self::contest::{Comparison, Contender, Contest, Criteria, Standing};
+pub use self::curves::Curves;
+pub use self::effects::Effect;
 pub use self::importance::Importance;
-pub(crate) use self::importance::importance;
-pub use self::metrics::Scores;
-pub(crate) use self::metrics::{HeldOut, Predictions};
-pub(crate) use self::statistics::{mean, quantile};
-pub use self::verdict::{Answer, Effect, Gain, Verdict};
+pub(crate) use self::importance::{HeldOutModel, Shuffling};
+pub use self::odds::OddsRatio;
+pub(crate) use self::odds::odds_ratios;
+pub use self::recommend::Recommendation;
+pub use self::verdict::{Answer, Gain, Verdict};

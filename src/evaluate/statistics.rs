@@ -2,44 +2,40 @@
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
-pub(crate) fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
-    let (sum, count) = values.into_iter().fold((0.0, 0_usize), |(sum, count), value| (sum + value, count + 1));
-    (count > 0).then(|| sum / count as f64)
-}
+use crate::summaries::weighted_mean;
 
-/// Interpolates between order statistics, as NumPy and R do by default.
-pub(crate) fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> Option<f64> {
-    let mut sorted: Vec<f64> = values.into_iter().collect();
-    sorted.sort_by(f64::total_cmp);
-    let position = share * sorted.len().checked_sub(1)? as f64;
-    let below = sorted[position as usize];
-let above = sorted[position.ceil() as usize];
-    Some(below + (above - below) * position.fract())
-}
+/// Past this, Student's distribution no longer changes, and its inverse loses precision.
+const MOST_FREEDOM: f64 = 1e4;
 
 /// How the spread of replicates becomes a standard error.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) struct Design {
     variance_factor: f64,
     pub freedom: f64,
+    /// Of each replicate. Empty if they are equal.
+    weights: Vec<f64>,
 }
 
 impl Design {
-    /// Nadeau and Bengio's correction for the training rows that folds share.
-    pub fn folds(folds: usize, splits: usize) -> Self {
-        Self { variance_factor: 1.0 / splits as f64 + 1.0 / (folds - 1) as f64, freedom: (splits - 1) as f64 }
+    /// Nadeau and Bengio's correction for the training rows that splits share. There is a weight for each split.
+    pub fn folds(weights: Vec<f64>, test_to_train: f64, units: usize) -> Self {
+        let splits = weights.len();
+        let freedom = (splits.min(units).max(2) - 1) as f64;
+        Self { variance_factor: 1.0 / splits as f64 + test_to_train, freedom, weights }
     }
 
-    /// Bootstrap samples of this many rows or groups.
+    /// Bootstrap samples of this many units.
     pub fn bootstrap(units: usize) -> Self {
         let freedom = units.saturating_sub(1).max(1) as f64;
-        Self { variance_factor: (freedom + 1.0) / freedom, freedom }
+        Self { variance_factor: (freedom + 1.0) / freedom, freedom, weights: Vec::new() }
     }
 
-    pub fn standard_error(self, replicates: impl ExactSizeIterator<Item = f64> + Clone) -> f64 {
-        let centre = mean(replicates.clone()).unwrap_or(0.0);
-let count = replicates.len().max(2);
-        let variance = replicates.map(|value| (value - centre).powi(2)).sum::<f64>() / (count - 1) as f64;
+    pub fn standard_error(&self, replicates: impl ExactSizeIterator<Item = f64> + Clone) -> f64 {
+        let weights = || self.weights.iter().copied().chain(std::iter::repeat(1.0));
+        let count = replicates.len().max(2) as f64;
+        let centre = weighted_mean(replicates.clone().zip(weights())).unwrap_or(0.0);
+        let squares = replicates.map(|value| (value - centre).powi(2));
+        let variance = weighted_mean(squares.zip(weights())).unwrap_or(0.0) * count / (count - 1.0);
         (self.variance_factor * variance).sqrt()
     }
 }
@@ -49,28 +45,41 @@ pub(super) struct Estimate {
     pub value: f64,
     pub error: f64,
     pub freedom: f64,
+    /// What one unit can move the value by. A kind of unit that makes up `k / n` of all is missed by `n` units with a
+    /// chance of `exp(-k)`, so no bound is nearer than `k` times this, however well the units agree: the rule of three.
+    pub resolution: f64,
     /// The truth cannot be further than this from zero.
     pub reach: f64,
 }
 
 impl Estimate {
-    /// Past 10,000 degrees of freedom the distribution no longer changes, and its inverse loses precision.
     fn student(self) -> StudentsT {
-        StudentsT::new(0.0, 1.0, self.freedom.min(1e4)).expect("a design has at least one degree of freedom")
+        StudentsT::new(0.0, 1.0, self.freedom.min(MOST_FREEDOM)).expect("a design has at least one degree of freedom")
     }
 
-    /// The bound that the truth is under with this confidence.
-    pub fn bound(self, confidence: f64) -> f64 {
-        (self.value + self.error * self.student().inverse_cdf(confidence)).clamp(-self.reach, self.reach)
+    /// How far the truth lies on one side with no more than this chance.
+    fn distance(self, chance: f64) -> f64 {
+        (self.error * self.student().inverse_cdf(1.0 - chance)).max(-chance.ln() * self.resolution)
+    }
+
+    /// The bound that the truth is over with no more than this chance.
+    pub fn upper_bound(self, chance: f64) -> f64 {
+        (self.value + self.distance(chance)).clamp(-self.reach, self.reach)
     }
 
     pub fn interval(self) -> [f64; 2] {
-        [self.bound(0.025), self.bound(0.975)]
+        let distance = self.distance(0.025);
+        [-distance, distance].map(|side| (self.value + side).clamp(-self.reach, self.reach))
     }
 
     /// One-sided, against a true value of zero.
     pub fn p(self) -> f64 {
-        self.student().sf(self.value / self.error)
+        self.student().sf(self.value / self.error.max(f64::MIN_POSITIVE))
+    }
+
+    /// The least p that so few units allow.
+    pub fn least_p(self) -> f64 {
+        if self.value > 0.0 { (-self.value / self.resolution).exp() } else { 0.0 }
     }
 }
 
@@ -79,7 +88,7 @@ pub(super) fn holm(p_values: &[f64], tests: usize) -> Vec<f64> {
     let mut order: Vec<usize> = (0..p_values.len()).collect();
     order.sort_by(|&a, &b| p_values[a].total_cmp(&p_values[b]));
     let mut adjusted = p_values.to_vec();
-let mut running = 0.0_f64;
+    let mut running = 0.0_f64;
     for (rank, index) in order.into_iter().enumerate() {
         running = running.max(p_values[index] * (tests - rank) as f64).min(1.0);
         adjusted[index] = running;

@@ -1,49 +1,16 @@
-//! A fitted model with all that it needs to read a raw table, and its file. `docs/formats.md` gives the layout.
+//! A model as a file. `docs/formats.md` gives the layout.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::sealed::{Bundle, Sealed};
-use super::{Classifier, Decision, Network, Outline};
-use crate::config::DataConfig;
+use super::{Model, Outline, Pipeline, Provenance, SeenRows};
+use crate::config::{DataConfig, Task};
 use crate::dataset::Schema;
-use crate::{Error, Result, files};
-
-/// A fitted classifier, with the columns, encoding and classes that let it predict from a raw table.
-#[derive(Clone, Debug)]
-pub struct Model {
-    pub(crate) schema: Schema,
-    pub(crate) classifier: Classifier,
-    pub(crate) decision: Decision,
-    /// Whether rounding the training table to f32 would change no input by a noticeable amount.
-    pub(crate) fits_f32: bool,
-    /// The settings that the training file was read with.
-    pub(crate) reading: DataConfig,
-    pub(crate) provenance: Provenance,
-    /// No output may replace this file.
-    pub(crate) loaded_from: Option<PathBuf>,
-}
-
-/// How a model was made.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Provenance {
-    /// The candidate's name, such as `32-32` or `logistic`.
-    pub name: String,
-    /// The release that trained it.
-    pub version: String,
-    /// The backend that trained it.
-    pub backend: String,
-    /// The number of rows that it was fitted on.
-    pub rows: usize,
-    /// A fingerprint of those rows, in any order.
-    pub rows_hash: String,
-    /// The experiment's seed.
-    pub seed: u64,
-    /// The settings of its fit.
-    pub settings: serde_json::Value,
-}
+use crate::task::{Band, Decision, Head};
+use crate::{Result, files};
 
 #[derive(Serialize, Deserialize)]
 struct Metadata {
@@ -51,101 +18,90 @@ struct Metadata {
     outline: Outline,
     schema: Schema,
     decision: Decision,
+    band: Option<Band>,
+    seen_slots: Option<Vec<u32>>,
     fits_f32: bool,
     reading: DataConfig,
     provenance: Provenance,
 }
 
 impl Model {
-    /// The classes, in the order of the probabilities.
-    pub fn classes(&self) -> &[String] {
-        &self.schema.labels.classes
-    }
-
-    /// The columns that the model reads.
-    pub fn features(&self) -> Vec<&str> {
-        self.schema.features.iter().map(|feature| feature.name.as_str()).collect()
-    }
-
-    /// The model's inputs in order: numbers, missing-value indicators, and `column=level` for categories.
-    pub fn inputs(&self) -> Vec<String> {
-        self.schema.input_names()
-    }
-
-    /// The widths of the hidden layers; none for a linear model.
-    pub fn hidden(&self) -> &[usize] {
-        self.classifier.network.shape.hidden()
-    }
-
-    /// For two classes: the positive one, and the probability from which it is predicted.
-    pub fn threshold(&self) -> Option<(&str, f64)> {
-        let Decision::Threshold { positive, threshold } = self.decision else { return None };
-        Some((&self.classes()[positive], threshold))
-    }
-
-    /// All but the weights, as `trainer inspect --json` prints it.
-    pub fn describe(&self) -> serde_json::Value {
-        let (positive, threshold) = self.threshold().unzip();
-        serde_json::json!({
-            "name": self.provenance.name,
-            "hidden": self.hidden(),
-            "layers": self.classifier.network.shape.0,
-            "parameters": self.parameters(),
-            "target": self.schema.target,
-            "classes": self.classes(),
-            "positive": positive,
-            "threshold": threshold,
-            "features": self.features(),
-            "columns": self.schema.features,
-            "inputs": self.inputs(),
-            "provenance": self.provenance,
-        })
-    }
-
-    /// How the model was made.
-    pub fn provenance(&self) -> &Provenance {
-        &self.provenance
-    }
-
-    /// The number of weights and biases.
-    pub fn parameters(&self) -> usize {
-        self.classifier.network.parameters.len()
-    }
-
     /// Writes the checkpoint. The file appears whole or not at all.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         files::write(path.as_ref(), self.to_bytes())
     }
 
-    pub(crate) fn to_bytes(&self) -> Vec<u8> {
+    /// The bytes of the checkpoint.
+    pub fn to_bytes(&self) -> Vec<u8> {
         let mut tensors = Bundle::default();
-        let Self { schema, classifier, decision, fits_f32, reading, provenance, loaded_from: _ } = self.clone();
-        let outline = classifier.store(&mut tensors, "");
-        tensors.seal(&Metadata { outline, schema, decision, fits_f32, reading, provenance })
+        let metadata = Metadata {
+            outline: self.pipeline.store(&mut tensors, ""),
+            schema: self.schema.clone(),
+            decision: self.decision,
+            band: self.band.clone(),
+            seen_slots: self.seen.as_ref().map(|seen| seen.store(&mut tensors)),
+            fits_f32: self.fits_f32,
+            reading: self.reading.clone(),
+            provenance: self.provenance.clone(),
+        };
+        tensors.seal(&metadata)
     }
 
     /// Reads a checkpoint, refusing one that is damaged or of a newer format.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let (Metadata { outline, schema, decision, fits_f32, reading, provenance }, file) = Sealed::open(path)?;
-        let classifier = Classifier::restore(&file, "", outline)?;
-        let classes = schema.labels.classes.len();
-        let consistent = classifier.network.shape.inputs() == schema.input_names().len()
-            && classifier.classes() == classes
-            && decision.positive().is_none_or(|positive| classes == 2 && positive < 2);
-        if !consistent {
-            return Err(Error::stored(path, "its layers do not fit its columns and classes"));
-        }
-        Ok(Self { schema, classifier, decision, fits_f32, reading, provenance, loaded_from: Some(path.into()) })
+        let model = Self::from_sealed(Sealed::open(path.as_ref())?)?;
+        Ok(Self { loaded_from: Some(path.as_ref().into()), ..model })
     }
 
-    /// The network, for work that needs the model to be piecewise linear.
-    pub(crate) fn piecewise_linear(&self, job: &str) -> Result<&Network> {
-        match self.classifier.class_shapes {
-            None => Ok(&self.classifier.network),
-            Some(_) => Err(Error::Model(format!(
-                "per-class CCA has curved boundaries, so it cannot be {job}; use a network or cca.rule = \"pooled\""
-            ))),
+    /// The same, from the bytes of a checkpoint.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        Self::from_sealed(Sealed::from_bytes(bytes.to_vec(), Path::new("the checkpoint"))?)
+    }
+
+    fn from_sealed(mut file: Sealed) -> Result<Self> {
+        if file.format == 1 {
+            upgrade_format_1(&mut file.content);
         }
+        let metadata: Metadata = file.content()?;
+        let model = Self {
+            schema: metadata.schema,
+            pipeline: Pipeline::restore(&file, "", metadata.outline)?,
+            decision: metadata.decision,
+            band: metadata.band,
+            seen: metadata.seen_slots.map(|slots| SeenRows::restore(&file, slots)).transpose()?,
+            fits_f32: metadata.fits_f32,
+            reading: metadata.reading,
+            provenance: metadata.provenance,
+            loaded_from: None,
+        };
+        if !model.is_consistent() {
+            return Err(file.fault("its layers do not fit its columns and its target"));
+        }
+        Ok(model)
+    }
+
+    fn is_consistent(&self) -> bool {
+        let outputs = self.pipeline.body.outputs();
+        let classes = self.classes().len();
+        let fits_target = match (self.task(), self.pipeline.head) {
+            (Task::Classification, Head::Softmax) => outputs == classes && self.band.is_none(),
+            (Task::Regression, Head::Identity { scale, .. }) => outputs == 1 && classes == 0 && scale > 0.0,
+            _ => false,
+        };
+        fits_target
+            && self.pipeline.body.network().shape.inputs() == self.schema.input_names().len()
+            && self.decision.positive().is_none_or(|positive| classes == 2 && positive < 2)
+            && self.band.as_ref().is_none_or(Band::is_sound)
+    }
+}
+
+/// Format 1 held one classifier, with its outline at the top.
+fn upgrade_format_1(content: &mut Value) {
+    let Some(fields) = content.as_object_mut() else { return };
+    let member = json!({ "layer_sizes": fields.remove("layer_sizes"), "per_class": fields.remove("per_class") });
+    fields.insert("members".into(), json!([member]));
+    fields.insert("head".into(), json!(Head::Softmax));
+    if let Some(Value::Object(schema)) = fields.get_mut("schema") {
+        schema.insert("task".into(), json!(Task::Classification));
     }
 }

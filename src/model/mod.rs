@@ -1,14 +1,19 @@
 //! Networks: their shape and weights, the Burn module that runs them, and the checkpoint that stores them.
 
 mod checkpoint;
-mod classifier;
+mod fitted;
 mod mlp;
 mod network;
+mod per_class;
+mod pipeline;
 pub(crate) mod sealed;
+mod seen;
 mod storage;
 
-pub use self::checkpoint::{Model, Provenance};
-pub(crate) use self::classifier::{ClassShapes, Classifier, Decision, Prepared, argmax, softmax};
+pub use self::fitted::{Model, Provenance};
 pub(crate) use self::mlp::{Mlp, to_floats};
 pub(crate) use self::network::{Layer, Network, Shape};
+pub(crate) use self::per_class::ClassShapes;
+pub(crate) use self::pipeline::{Body, Pipeline, Prepared};
+pub(crate) use self::seen::SeenRows;
 pub(crate) use self::storage::Outline;

@@ -1,15 +1,25 @@
-//! A classifier as named tensors, for checkpoints and for the records of runs.
+//! A pipeline as named tensors, for checkpoints and for the records of runs.
 
 use serde::{Deserialize, Serialize};
 
 use super::sealed::{Bundle, Sealed};
-use super::{ClassShapes, Classifier, Network, Shape};
+use super::{Body, ClassShapes, Network, Pipeline, Shape};
 use crate::dataset::Scaling;
+use crate::task::Head;
 use crate::{Result, limits};
 
-/// What it takes to find a classifier's tensors.
+/// All of a pipeline but its tensors.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Outline {
+    /// The body's outputs are the mean of its members'.
+    members: Vec<Member>,
+    head: Head,
+}
+
+/// A field that is not known here would change what the member computes, so it is refused.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Member {
     /// From the inputs to the outputs.
     layer_sizes: Vec<usize>,
     /// For per-class CCA, the number of classes.
@@ -20,47 +30,60 @@ fn transposed(values: &[f32], columns: usize) -> Vec<f32> {
     (0..columns).flat_map(|column| values[column..].iter().step_by(columns).copied()).collect()
 }
 
-impl Classifier {
+impl Pipeline {
     pub fn store(&self, tensors: &mut Bundle, prefix: &str) -> Outline {
-        let Self { scaling, network, class_shapes } = self;
-        for (name, values) in [("fill", &scaling.fill), ("shift", &scaling.shift), ("scale", &scaling.scale)] {
+        let Scaling { fill, shift, scale } = &self.encoder;
+        for (name, values) in [("fill", fill), ("shift", shift), ("scale", scale)] {
             tensors.add_list(&format!("{prefix}input.{name}"), values);
         }
+        let network = self.body.network();
         for (index, layer) in network.shape.layers().enumerate() {
             // Stored as PyTorch keeps them.
             let weights = transposed(&network.parameters[layer.weights.clone()], layer.outputs);
             tensors.add(&format!("{prefix}layers.{index}.weight"), &[layer.outputs, layer.inputs], &weights);
             tensors.add_list(&format!("{prefix}layers.{index}.bias"), network.biases(&layer));
         }
-        if let Some(ClassShapes { classes, means, covariances }) = class_shapes {
+        let mut member = Member { layer_sizes: network.shape.0.clone(), per_class: None };
+        if let Body::PerClass { shapes: ClassShapes { classes, means, covariances }, .. } = &self.body {
             let variates = network.shape.outputs();
             tensors.add(&format!("{prefix}classes.mean"), &[*classes, variates], means);
             tensors.add(&format!("{prefix}classes.covariance"), &[*classes, variates, variates], covariances);
+            member.per_class = Some(*classes);
         }
-        Outline { layer_sizes: network.shape.0.clone(), per_class: class_shapes.as_ref().map(|shapes| shapes.classes) }
+        Outline { members: vec![member], head: self.head }
     }
 
-    pub fn restore(file: &Sealed, prefix: &str, Outline { layer_sizes, per_class }: Outline) -> Result<Self> {
-        if layer_sizes.len() < 2
-            || !layer_sizes.iter().chain(&per_class).all(|size| (1..=limits::INPUTS).contains(size))
-        {
+    pub fn restore(file: &Sealed, prefix: &str, outline: Outline) -> Result<Self> {
+        let Ok([Member { layer_sizes, per_class }]) = <[Member; 1]>::try_from(outline.members) else {
+            return Err(file.fault("it does not have exactly one member, as this release needs; upgrade trainer"));
+        };
+        let is_possible = |size: &usize| (1..=limits::INPUTS).contains(size);
+        if layer_sizes.len() < 2 || !layer_sizes.iter().chain(&per_class).all(is_possible) {
             return Err(file.fault("its layer sizes are impossible"));
         }
-        let shape = Shape(layer_sizes);
-let mut parameters = Vec::new();
-        for (index, layer) in shape.layers().enumerate() {
-            let weights = file.tensor(&format!("{prefix}layers.{index}.weight"), &[layer.outputs, layer.inputs])?;
-            parameters.extend(transposed(&weights, layer.inputs));
-            parameters.extend(file.tensor::<f32>(&format!("{prefix}layers.{index}.bias"), &[layer.outputs])?);
-        }
-        let per_input = |name| file.tensor(&format!("{prefix}input.{name}"), &[shape.inputs()]);
-        let scaling = Scaling { fill: per_input("fill")?, shift: per_input("shift")?, scale: per_input("scale")? };
-        let variates = shape.outputs();
-        let class_shapes = per_class.map(|classes| {
-            let means = file.tensor(&format!("{prefix}classes.mean"), &[classes, variates])?;
-            let covariances = file.tensor(&format!("{prefix}classes.covariance"), &[classes, variates, variates])?;
-            Ok(ClassShapes { classes, means, covariances })
-        });
-        Ok(Self { scaling, network: Network { shape, parameters }, class_shapes: class_shapes.transpose()? })
+        let network = restore_network(file, prefix, Shape(layer_sizes))?;
+        let per_input = |name| file.finite_tensor(&format!("{prefix}input.{name}"), &[network.shape.inputs()]);
+        let encoder = Scaling { fill: per_input("fill")?, shift: per_input("shift")?, scale: per_input("scale")? };
+        let body = match per_class {
+            None => Body::Network(network),
+            Some(classes) => {
+                let variates = network.shape.outputs();
+                let means = file.finite_tensor(&format!("{prefix}classes.mean"), &[classes, variates])?;
+                let covariances =
+                    file.finite_tensor(&format!("{prefix}classes.covariance"), &[classes, variates, variates])?;
+                Body::PerClass { variates: network, shapes: ClassShapes { classes, means, covariances } }
+            }
+        };
+        Ok(Self { encoder, body, head: outline.head })
     }
+}
+
+fn restore_network(file: &Sealed, prefix: &str, shape: Shape) -> Result<Network> {
+    let mut parameters = Vec::new();
+    for (index, layer) in shape.layers().enumerate() {
+        let weights = file.finite_tensor(&format!("{prefix}layers.{index}.weight"), &[layer.outputs, layer.inputs])?;
+        parameters.extend(transposed(&weights, layer.inputs));
+        parameters.extend(file.finite_tensor::<f32>(&format!("{prefix}layers.{index}.bias"), &[layer.outputs])?);
+    }
+    Ok(Network { shape, parameters })
 }

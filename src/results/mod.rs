@@ -1,33 +1,53 @@
 //! Everything that an experiment found, and working it out from the records of its runs.
 
 mod assemble;
-mod evidence;
+mod held_out;
+mod migration;
 mod notes;
+mod round;
 mod shapes;
+mod summary;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-pub(crate) use self::assemble::{Findings, assemble};
-pub(crate) use self::shapes::{Scatter, Slice};
-use crate::config::{Config, Method, Metric};
-use crate::dataset::Account;
-use crate::evaluate::{BinaryScores, Curves, Effect, Importance, OddsRatio, Recommendation, Scores, Verdict};
+pub(crate) use self::assemble::{Findings, assemble, only_model};
+pub(crate) use self::held_out::{CandidatePredictions, HeldOutTable};
+pub(crate) use self::shapes::{Pictures, Scatter};
+use crate::Note;
+use crate::config::{Config, Metric, Task};
+use crate::dataset::{Account, UnitCount};
+use crate::evaluate::{BinaryScores, Curves, Effect, Importance, OddsRatio, Recommendation, Rung, Verdict};
+use crate::plan::Scheme;
+use crate::task::Scores;
+
+/// The version of the layout of `results.json`.
+const FORMAT: u32 = 2;
 
 /// What `results.json` holds. It has no times or paths. `Display` gives it as tables for a terminal.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Results {
     /// The version of this layout.
     pub format: u32,
+    /// The release that made these results.
+    pub version: String,
+    /// What is predicted.
+    pub task: Task,
     /// The table's rows that were used.
     pub rows: usize,
     /// The table's columns that were used.
     pub features: Vec<String>,
-    /// The classes, sorted.
+    /// The classes, sorted; none for numbers.
     pub classes: Vec<String>,
     /// The score that decides.
     pub metric: Metric,
-    /// `None` under resubstitution, or without both baselines and networks.
+    /// How rows were split.
+    pub scheme: Scheme,
+    /// The independent units among the rows that were scored.
+    pub units: UnitCount,
+    /// Whether some candidate is clearly better than guessing; `None` if no rows were held out.
+    pub beats_guessing: Option<bool>,
+    /// `None` under resubstitution, without both baselines and networks, or with too few units.
     pub verdict: Option<Verdict>,
     /// `None` under resubstitution.
     pub recommendation: Option<Recommendation>,
@@ -50,7 +70,8 @@ pub struct Results {
     /// Of the recommended candidate and the better baseline, in the first repeat.
     pub curves: Vec<Curves>,
     /// Fits that failed, and reasons for caution.
-    pub notes: Vec<String>,
+    #[serde(flatten, with = "crate::note::in_json")]
+    pub notes: Vec<Note>,
     /// How the table was read.
     pub data: Account,
     /// The config with every default filled in, less its paths.
@@ -59,13 +80,15 @@ pub struct Results {
     pub resamples_rows: bool,
     /// Whether the networks began with a checkpoint's weights.
     pub starts_from_checkpoint: bool,
-    /// What the report draws on the plane.
+    /// Whether they could set rows aside to stop early, where that was asked for.
+    pub stops_early: bool,
+    /// What the report draws from single rows. It is not stored.
     #[serde(skip)]
-    pub(crate) slice: Option<Slice>,
+    pub(crate) pictures: Pictures,
 }
 
-/// CCA of the inputs against the classes, on all rows.
-#[derive(Clone, Debug, Serialize)]
+/// CCA of the inputs against the target, on all rows.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct CcaSummary {
     /// Largest first.
@@ -75,28 +98,33 @@ pub struct CcaSummary {
 }
 
 /// One baseline or network.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct CandidateResult {
-    /// `cca`, `cca-pooled`, `logistic`, or a network's widths.
+    /// `cca`, `cca-pooled`, `logistic`, `ridge`, or a network's widths.
     pub name: String,
+    /// Whether it is a baseline or a network.
+    pub rung: Rung,
     /// A network's widths.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hidden: Vec<usize>,
     /// Its column in the grid: the width of every layer, or the number of parameters that it was matched to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub size: Option<usize>,
     /// Weights and biases.
     pub parameters: usize,
-    /// Means over the runs, but with calibration pooled over folds; `None` if all diverged.
+    /// Pooled over the runs, in proportion to their scored rows; `None` if all diverged.
     #[serde(flatten)]
     pub scores: Option<Scores>,
     /// The deciding score that comparisons use. It is pooled over folds where a fold lacks a class.
     pub score: Option<f64>,
     /// Its 95% interval, not corrected for selection.
     pub interval: Option<[f64; 2]>,
-    /// The least, median and greatest accuracy of a run.
+    /// The least, median and greatest accuracy of a run; `None` for numbers.
     pub accuracy_range: Option<[f64; 3]>,
+    /// The same of the RMSE, for numbers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rmse_range: Option<[f64; 3]>,
     /// Scored runs that finished.
     pub runs: usize,
     /// Those that got every scored row right.
@@ -113,13 +141,13 @@ pub struct CandidateResult {
     /// Of a network's saved checkpoint, if there is a report.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub geometry: Option<Geometry>,
-    /// The mean training loss of the runs that reached each epoch.
+    /// The mean training loss of the runs that reached each epoch. It is in `history.csv`, not in the JSON.
     #[serde(skip)]
     pub history: Vec<f32>,
 }
 
 /// What a network's layers and neurons do.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Geometry {
     /// Linear regions on the slice after each hidden layer; `None` past the cap, or if there is no slice.
@@ -136,7 +164,7 @@ pub struct Geometry {
 }
 
 /// A network's boundary against the true circle, as medians over its runs on all rows.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct CircleFit {
     /// Straight pieces of the boundary.
@@ -154,10 +182,10 @@ impl Results {
     }
 
     pub(crate) fn networks(&self) -> impl Iterator<Item = &CandidateResult> + Clone {
-        self.candidates.iter().filter(|candidate| !candidate.hidden.is_empty())
+        self.candidates.iter().filter(|candidate| candidate.rung == Rung::Network)
     }
 
-    pub(crate) fn is_resubstitution(&self) -> bool {
-        self.settings.method() == Method::Resubstitution
+    pub(crate) fn baselines(&self) -> impl Iterator<Item = &CandidateResult> + Clone {
+        self.candidates.iter().filter(|candidate| candidate.rung == Rung::Linear)
     }
 }

@@ -1,16 +1,12 @@
-//! The plan of runs, scheduling them, and the run folder that lets them resume.
+//! Cutting a study's runs into jobs, spreading them over threads and shards, and keeping their records.
 
-mod candidates;
-mod folder;
-mod plan;
+mod jobs;
 mod record;
 mod schedule;
-mod splits;
+mod shard;
 mod worker;
 
-pub(crate) use self::candidates::{Candidate, Kind};
-pub(crate) use self::folder::RunFolder;
-pub(crate) use self::plan::Plan;
+pub(crate) use self::jobs::Jobs;
 pub(crate) use self::record::{Fit, Record};
-pub use self::schedule::Shard;
-pub(crate) use self::schedule::Sweep;
+pub(crate) use self::schedule::{Sweep, Tally};
+pub use self::shard::Shard;

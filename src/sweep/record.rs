@@ -4,67 +4,135 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::evaluate::Scores;
 use crate::model::sealed::{Bundle, Sealed};
-use crate::model::{Classifier, Outline};
+use crate::model::{Outline, Pipeline};
+use crate::plan::RunSpec;
+use crate::task::{Predicted, Scores, Targets};
 use crate::{Result, files};
 
 /// One run.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Fit {
-    /// It diverged, or stopped short of convergence.
-    pub failed: bool,
-    /// On the split's scored rows, if it has any.
+    pub run: RunSpec,
+    pub status: Status,
+    /// On the split's test rows, if it has any.
     pub scores: Option<Scores>,
     /// A baseline's ridge or penalty.
     pub regularisation: Option<f64>,
-    /// Under resubstitution, in place of the probabilities.
+    pub stops_early: bool,
+    /// Under resubstitution, in place of the predictions.
     pub confusion: Vec<Vec<usize>>,
-    /// `[held-out rows, classes]`.
+    /// For the split's test rows, if they are held out.
     #[serde(skip)]
-    pub probabilities: Vec<f32>,
+    pub predicted: Option<Predicted>,
     #[serde(skip)]
-    pub model: Option<Classifier>,
+    pub pipeline: Option<Pipeline>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Status {
+    Finished,
+    /// It stopped short, but can be used.
+    NotConverged,
+    Diverged,
+}
+
+impl Fit {
+    pub(super) fn diverged(run: RunSpec) -> Self {
+        Self {
+            run,
+            status: Status::Diverged,
+            scores: None,
+            regularisation: None,
+            stops_early: false,
+            confusion: Vec::new(),
+            predicted: None,
+            pipeline: None,
+        }
+    }
+
+    pub fn has_diverged(&self) -> bool {
+        self.status == Status::Diverged
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.status != Status::Finished
+    }
+
+    /// Of the fits whose models are kept, the one with the least loss; of equals, the first.
+    pub fn least_loss<'a>(fits: impl Iterator<Item = &'a Self>) -> Option<&'a Self> {
+        let loss = |fit: &Self| fit.scores.map_or(0.0, |scores| scores.loss());
+        fits.filter(|fit| fit.pipeline.is_some()).min_by(|a, b| loss(a).total_cmp(&loss(b)))
+    }
+}
+
+/// The training loss in one epoch, summed over the runs that reached it.
+#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub(crate) struct EpochLoss {
+    pub sum: f64,
+    pub runs: f64,
 }
 
 #[derive(Default)]
 pub(crate) struct Record {
     pub fits: Vec<Fit>,
-    /// For each epoch, the training loss summed over the runs that reached it, and their number.
-    pub history: Vec<[f64; 2]>,
-    /// The time that this process spent training the runs, and then scoring them.
-    pub seconds: [f64; 2],
+    pub history: Vec<EpochLoss>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Contents<Fits> {
+    /// The experiment and the job.
+    owner: String,
+    fits: Fits,
+    outlines: Vec<Option<Outline>>,
 }
 
 impl Record {
-    pub fn add_history(&mut self, epochs: impl ExactSizeIterator<Item = [f64; 2]>) {
-        self.history.resize(self.history.len().max(epochs.len()), [0.0; 2]);
-        self.history.iter_mut().zip(epochs).for_each(|(sums, more)| *sums = [sums[0] + more[0], sums[1] + more[1]]);
+    pub(super) fn add_history(&mut self, epochs: impl ExactSizeIterator<Item = EpochLoss>) {
+        self.history.resize(self.history.len().max(epochs.len()), EpochLoss::default());
+        for (total, more) in self.history.iter_mut().zip(epochs) {
+            total.sum += more.sum;
+            total.runs += more.runs;
+        }
     }
 
-    /// Of the kept models, the one with the least log-loss; of equals, the first.
-    pub fn least_loss(fits: &[Fit]) -> Option<usize> {
-        let loss = |index: &usize| fits[*index].scores.map_or(0.0, |scores| scores.log_loss);
-        (0..fits.len()).filter(|&index| fits[index].model.is_some()).min_by(|a, b| loss(a).total_cmp(&loss(b)))
-    }
-
-    pub fn save(&self, path: &Path) -> Result<()> {
+    pub(super) fn save(&self, path: &Path, owner: &str) -> Result<()> {
         let mut tensors = Bundle::default();
-        tensors.add("history", &[self.history.len(), 2], self.history.as_flattened());
+        tensors.add("history", &[self.history.len(), 2], bytemuck::cast_slice::<_, f64>(&self.history));
         let mut outlines = Vec::new();
         for (index, fit) in self.fits.iter().enumerate() {
-            tensors.add_list(&format!("{index}.probabilities"), &fit.probabilities);
-            outlines.push(fit.model.as_ref().map(|model| model.store(&mut tensors, &format!("{index}."))));
+            match &fit.predicted {
+                Some(Predicted::Probabilities { values, .. }) => tensors.add_list(&predicted_name(index), values),
+                Some(Predicted::Numbers(values)) => tensors.add_list(&predicted_name(index), values),
+                None => {}
+            }
+            outlines.push(fit.pipeline.as_ref().map(|pipeline| pipeline.store(&mut tensors, &format!("{index}."))));
         }
-        files::write(path, tensors.seal(&(&self.fits, outlines)))
+        files::write(path, tensors.seal(&Contents { owner: owner.into(), fits: &self.fits, outlines }))
     }
 
-    pub fn load(path: &Path) -> Result<Self> {
-        let ((mut fits, outlines), file) = Sealed::open::<(Vec<Fit>, Vec<Option<Outline>>)>(path)?;
-        for (index, (fit, outline)) in fits.iter_mut().zip(outlines).enumerate() {
-            fit.probabilities = file.list(&format!("{index}.probabilities"))?;
-            fit.model = outline.map(|outline| Classifier::restore(&file, &format!("{index}."), outline)).transpose()?;
+    /// Refuses the record of another experiment or job.
+    pub(super) fn load(path: &Path, owner: &str, targets: &Targets) -> Result<Self> {
+        let file = Sealed::open(path)?;
+        let mut contents: Contents<Vec<Fit>> = file.content()?;
+        if contents.owner != owner {
+            return Err(file.fault("belongs to another experiment or job"));
         }
-        Ok(Self { fits, history: file.list::<f64>("history")?.as_chunks().0.to_vec(), seconds: [0.0; 2] })
+        for (index, (fit, outline)) in contents.fits.iter_mut().zip(contents.outlines).enumerate() {
+            let name = predicted_name(index);
+            fit.predicted = match targets.classes() {
+                _ if !file.has(&name) => None,
+                Some(classes) => Some(Predicted::Probabilities { values: file.list(&name)?, classes: classes.count }),
+                None => Some(Predicted::Numbers(file.list(&name)?)),
+            };
+            fit.pipeline =
+                outline.map(|outline| Pipeline::restore(&file, &format!("{index}."), outline)).transpose()?;
+        }
+        Ok(Self { fits: contents.fits, history: bytemuck::pod_collect_to_vec(&file.list::<f64>("history")?) })
     }
+}
+
+fn predicted_name(fit: usize) -> String {
+    format!("{fit}.predicted")
 }

@@ -94,8 +94,8 @@ impl Dialect {
         }
         let mut tidy = Vec::with_capacity(lines.len());
         let mut at_cell_start = true;
-let mut quoted_cell = false;
-let mut in_quotes = false;
+        let mut quoted_cell = false;
+        let mut in_quotes = false;
         for &byte in lines {
             let byte = match byte {
                 b'\r' if self.bare_returns => b'\n',
@@ -140,9 +140,9 @@ let mut in_quotes = false;
     /// The mark that most cells can only be read with. `1,234` alone could be either, and is not guessed.
     pub fn decimal_mark(self, records: &[SampleRecord], expects_commas: bool, title: &str) -> Result<char> {
         let mut points = 0;
-let mut commas = 0;
-let mut unclear = None;
-let mut as_expected = false;
+        let mut commas = 0;
+        let mut unclear = None;
+        let mut as_expected = false;
         for record in records {
             for cell in record.cells.iter().filter(|cell| cell.contains(['.', ','])) {
                 match (spelled_number(cell, false), spelled_number(cell, true)) {

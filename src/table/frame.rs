@@ -83,15 +83,15 @@ impl FrameSource {
         let read: Vec<usize> =
             (0..wants.len()).filter(|index| wants[*index] != Want::Skip && !foreign.contains(index)).collect();
         let mut groups = groups.iter().copied().filter(|&rows| rows > 0).peekable();
-let width = read.len().max(1);
+        let width = read.len().max(1);
         let mut end = 0;
-let mut pending = 0_usize;
+        let mut pending = 0_usize;
         while pending > 0 || groups.peek().is_some() {
             while let Some(rows) = groups.next_if(|_| pending < SLICE_CELLS.0.div_ceil(width)) {
                 pending = pending.saturating_add(rows);
             }
             let start = end;
-let length = pending.min(SLICE_CELLS.1.div_ceil(width));
+            let length = pending.min(SLICE_CELLS.1.div_ceil(width));
             (end, pending) = (start + length, pending - length);
             let slice: Vec<Column> = match self {
                 Self::Memory(frame) => {
@@ -163,6 +163,16 @@ fn to_cells(series: &Series, want: Want, notation: &Notation) -> PolarsResult<Ce
     let mut text = TextBuilder::default();
     if dtype.is_string() {
         series.str()?.iter().for_each(|cell| text.push(cell.unwrap_or_default()));
+    } else if dtype.is_float() {
+        // Polars' own spelling rounds, which would merge long identifiers and blunt a numeric target.
+        let spell = |value: f64| match value {
+            _ if value.is_nan() => String::new(),
+            _ if dtype == &DataType::Float32 => format!("{:?}", value as f32),
+            _ => format!("{value:?}"),
+        };
+        widen(series.cast(&DataType::Float64)?.f64()?, |value| value)
+            .into_iter()
+            .for_each(|value| text.push(&spell(value)));
     } else {
         series.rechunk().iter().for_each(|cell| text.push(&if cell.is_null() { "".into() } else { cell.str_value() }));
     }

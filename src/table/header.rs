@@ -77,7 +77,7 @@ fn counts_up(cells: &[String]) -> bool {
 fn is_header(record: &SampleRecord, body: &[SampleRecord], notation: &Notation) -> Option<bool> {
     let Votes { words_over_numbers, numbers_over_numbers, known_levels, new_levels } = votes(record, body, notation);
     let header = words_over_numbers + new_levels;
-let data = numbers_over_numbers + known_levels;
+    let data = numbers_over_numbers + known_levels;
     if known_levels == 0 && counts_up(&record.cells) {
         // Among rows of small whole numbers, `0,1,2` may well be one more of them.
         let only_whole =

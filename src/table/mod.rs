@@ -1,6 +1,7 @@
 //! Files and Polars frames to and from columns, whole or in chunks. The only place that knows file formats.
 
 mod cells;
+mod dates;
 mod dialect;
 mod frame;
 mod header;
@@ -19,11 +20,12 @@ use unicode_normalization::UnicodeNormalization;
 use xxhash_rust::xxh3::xxh3_128;
 
 pub(crate) use self::cells::{Cells, Text};
+pub(crate) use self::dates::{DateProblem, read_dates};
 pub(crate) use self::notation::Notation;
-
 pub(crate) use self::write::{OutputColumn, TableWriter, csv_bytes, to_frame};
 use self::{frame::FrameSource, text::TextSource};
 use crate::config::{ColumnRef, DataConfig};
+use crate::error::Subject;
 use crate::wording::{listed, nearest, quoted};
 use crate::{Error, Result, limits};
 
@@ -150,8 +152,8 @@ impl Source {
             *name = if name.trim().is_empty() { positional_name(index) } else { name.trim().into() };
             if let Some(first) = seen.insert(name.clone(), index) {
                 let first = first + 1;
-let second = index + 1;
-let name = quoted(name);
+                let second = index + 1;
+                let name = quoted(name);
                 let problem =
                     format!("columns {first} and {second} are both named {name}; rename one, or set data.names");
                 return Err(Error::table(title, problem));
@@ -226,7 +228,7 @@ impl Heading {
     }
 
     /// The column that the setting `key` refers to.
-    pub fn find(&self, key: &str, column: &ColumnRef) -> Result<usize> {
+    pub fn find(&self, key: impl Into<Subject> + Copy, column: &ColumnRef) -> Result<usize> {
         let count = self.names.len();
         let by_position = |position: usize| {
             let problem = || format!("there is no column {position}; {} has columns 1 to {count}", self.title);
@@ -251,7 +253,7 @@ impl Heading {
         }
     }
 
-    pub fn find_all(&self, key: &str, columns: &[ColumnRef]) -> Result<Vec<usize>> {
+    pub fn find_all(&self, key: impl Into<Subject> + Copy, columns: &[ColumnRef]) -> Result<Vec<usize>> {
         columns.iter().map(|column| self.find(key, column)).collect()
     }
 }
@@ -280,15 +282,17 @@ impl Table {
         };
         let votes: Vec<bool> = self.columns.iter().filter_map(is_total).collect();
         let rows = self.rows();
-let line = *self.lines.last()?;
+        let line = *self.lines.last()?;
         (2 * votes.iter().filter(|&&is_total| is_total).count() > votes.len()).then(|| {
             self.retain(&(1..=rows).map(|row| row < rows).collect::<Vec<_>>());
             line
         })
     }
 
-    /// A fingerprint of the cells.
-    pub fn hash(&self) -> u128 {
-        xxh3_128(self.columns.par_iter().map(|column| column.hash().to_le_bytes()).collect::<Vec<_>>().as_flattened())
+    /// A fingerprint of the cells, and of the names that say what they are.
+    pub fn hash(&self, heading: &Heading) -> String {
+        let mut hashes: Vec<u128> = self.columns.par_iter().map(Cells::hash).collect();
+        hashes.push(xxh3_128(heading.names.join("\0").as_bytes()));
+        format!("{:032x}", xxh3_128(bytemuck::cast_slice(&hashes)))
     }
 }

@@ -48,7 +48,7 @@ fn read_sheet(path: &Path, title: &str, options: &DataConfig) -> Result<(String,
             && spanned_cells(workbook, &name) > limits::SHEET_CELLS as u64
         {
             let sheet = quoted(&name);
-let limit = limits::SHEET_CELLS;
+            let limit = limits::SHEET_CELLS;
             return Err(Error::Limit(format!("sheet {sheet} of {title} spans more than the limit of {limit} cells")));
         }
         let cells = workbook.worksheet_range(&name).map_err(unreadable)?;

@@ -172,10 +172,10 @@ impl TextSource {
         let mut lines = Vec::with_capacity(most_rows);
         let has_quotes = memchr::memchr(b'"', &block.bytes).is_some();
         let mut found_text = false;
-let mut empty_rows = 0;
+        let mut empty_rows = 0;
 
         let mut reader = self.dialect.reader(&block.bytes);
-let mut record = csv::ByteRecord::new();
+        let mut record = csv::ByteRecord::new();
         while reader.read_byte_record(&mut record).map_err(|error| Error::table(&heading.title, error))? {
             if record.as_slice().trim_ascii().is_empty() {
                 empty_rows += usize::from(record.len() == width);
@@ -290,8 +290,8 @@ impl<R: Read> Blocks<R> {
         // A line break may be inside quotes, so find the line on which the last record starts.
         let tidy = self.dialect.tidy(bytes);
         let mut reader = self.dialect.reader(&tidy);
-let mut record = csv::ByteRecord::new();
-let mut last = 1;
+        let mut record = csv::ByteRecord::new();
+        let mut last = 1;
         while reader.read_byte_record(&mut record).unwrap_or(false) {
             last = line_of(&record, &tidy);
         }

@@ -72,6 +72,11 @@ pub(crate) fn to_frame(names: &[String], columns: &[OutputColumn]) -> PolarsResu
             Column::new(name.into(), (0..text.codes.len()).map(|row| text.cell(row)).collect::<Vec<_>>())
         }
         OutputColumn::F32(values) => Column::new(name.into(), values),
+        // NaN stands for an empty cell.
+        OutputColumn::F64(values) if values.iter().any(|value| value.is_nan()) => Column::new(
+            name.into(),
+            values.iter().map(|value| Some(*value).filter(|value| !value.is_nan())).collect::<Vec<_>>(),
+        ),
         OutputColumn::F64(values) => Column::new(name.into(), values),
         OutputColumn::Counts(values) => Column::new(name.into(), values),
     });

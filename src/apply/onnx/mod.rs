@@ -1,4 +1,4 @@
-//! A model as an ONNX graph, from the table's own units to probabilities.
+//! A model as an ONNX graph, from the table's own units to probabilities or a number.
 
 mod schema;
 
@@ -9,6 +9,7 @@ use prost::Message;
 use self::schema::{Attribute, Element, Graph, ModelFile, Node, OperatorSet, Property, ValueInfo};
 use crate::dataset::{FeatureKind, Scaling};
 use crate::files::PendingFile;
+use crate::task::Head;
 use crate::{Model, Result};
 
 /// Old enough for every runtime in use.
@@ -27,6 +28,26 @@ impl Graph {
             attributes,
         });
         output
+    }
+
+    fn add_head(&mut self, outputs: &str, head: Head, width: usize) {
+        let (name, element) = match head {
+            Head::Softmax => {
+                self.apply("Softmax", &[outputs], Some(("axis", 1)));
+                ("probabilities", Element::Float)
+            }
+            // In f64, since a target may be far from zero or beyond the range of f32.
+            Head::Identity { shift, scale } => {
+                let wide = self.apply("Cast", &[outputs], Some(("to", Element::Double as i64)));
+                let scale = self.numbers("target_scale", Element::Double, &[scale]);
+                let shift = self.numbers("target_shift", Element::Double, &[shift]);
+                let scaled = self.apply("Mul", &[&wide, scale], None);
+                self.apply("Add", &[&scaled, shift], None);
+                ("prediction", Element::Double)
+            }
+        };
+        self.nodes.last_mut().into_iter().for_each(|last| last.outputs = vec![name.into()]);
+        self.outputs.push(ValueInfo::rows_of(name, element, width));
     }
 
     fn constant<'n>(&mut self, name: &'n str, element: Element, dims: &[usize], bytes: &[u8]) -> &'n str {
@@ -72,10 +93,8 @@ impl Model {
             graph.constant(&bias, Element::Float, &[layer.outputs], bytemuck::cast_slice(network.biases(&layer)));
             values = graph.apply("Gemm", &[&values, &weight, &bias], None);
         }
-        graph.apply("Softmax", &[&values], Some(("axis", 1)));
-        graph.nodes.last_mut().into_iter().for_each(|last| last.outputs = vec!["probabilities".into()]);
         graph.inputs.push(ValueInfo::rows_of("input", element, network.shape.inputs()));
-        graph.outputs.push(ValueInfo::rows_of("probabilities", Element::Float, network.shape.outputs()));
+        graph.add_head(&values, self.pipeline.head, network.shape.outputs());
 
         let mut properties = vec![
             ("classes", serde_json::json!(self.classes()).to_string()),
@@ -99,7 +118,7 @@ impl Model {
 
     /// From `input` to scaled f32 values.
     fn add_scaling(&self, graph: &mut Graph, element: Element) -> String {
-        let Scaling { fill, shift, scale } = &self.classifier.scaling;
+        let Scaling { fill, shift, scale } = &self.pipeline.encoder;
         // NaN is the one value that differs from itself, and `Equal` takes f64 in more runtimes than `IsNaN` does.
         let present = graph.apply("Equal", &["input", "input"], None);
         let fill = graph.numbers("fill", element, fill);
@@ -107,10 +126,10 @@ impl Model {
 
         // A missing-value indicator follows its number, and turns on wherever that is NaN.
         let mut watched = Vec::<i64>::new();
-let mut is_indicator = Vec::<u8>::new();
+        let mut is_indicator = Vec::<u8>::new();
         for feature in &self.schema.features {
             let first = watched.len() as i64;
-let is_number = !matches!(feature.kind, FeatureKind::Category { .. });
+            let is_number = !matches!(feature.kind, FeatureKind::Category { .. });
             for input in 0..feature.input_names().len() {
                 watched.push(first);
                 is_indicator.push(u8::from(is_number && input == 1));

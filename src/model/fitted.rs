@@ -1,0 +1,129 @@
+//! A fitted model with all that it needs to read a raw table.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Body, Network, Pipeline, SeenRows};
+use crate::config::{DataConfig, Task};
+use crate::dataset::Schema;
+use crate::task::{Band, Decision};
+use crate::{Error, Result};
+
+/// A fitted model, with the columns, encoding and classes that let it predict from a raw table.
+#[derive(Clone, Debug)]
+pub struct Model {
+    pub(crate) schema: Schema,
+    pub(crate) pipeline: Pipeline,
+    pub(crate) decision: Decision,
+    /// For numbers, if enough rows were held out.
+    pub(crate) band: Option<Band>,
+    /// For a network, from which more training can start. `None` if it is not known.
+    pub(crate) seen: Option<SeenRows>,
+    /// Whether rounding the training table to f32 would change no input by a noticeable amount.
+    pub(crate) fits_f32: bool,
+    /// The settings that the training file was read with.
+    pub(crate) reading: DataConfig,
+    pub(crate) provenance: Provenance,
+    /// No output may replace this file.
+    pub(crate) loaded_from: Option<PathBuf>,
+}
+
+/// How a model was made.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Provenance {
+    /// The candidate's name, such as `32-32` or `logistic`.
+    pub name: String,
+    /// The release that trained it.
+    pub version: String,
+    /// The backend that trained it.
+    pub backend: String,
+    /// The number of rows that it was fitted on.
+    pub rows: usize,
+    /// A fingerprint of those rows, in any order.
+    pub rows_hash: String,
+    /// The experiment's seed.
+    pub seed: u64,
+    /// The settings of its fit.
+    pub settings: serde_json::Value,
+}
+
+impl Model {
+    /// Whether it predicts classes or numbers.
+    pub fn task(&self) -> Task {
+        self.schema.task
+    }
+
+    /// Whether its predictions of numbers come with intervals.
+    pub fn has_intervals(&self) -> bool {
+        self.band.is_some()
+    }
+
+    /// The classes, in the order of the probabilities; none for numbers.
+    pub fn classes(&self) -> &[String] {
+        &self.schema.labels.classes
+    }
+
+    /// The columns that the model reads.
+    pub fn features(&self) -> Vec<&str> {
+        self.schema.features.iter().map(|feature| feature.name.as_str()).collect()
+    }
+
+    /// The model's inputs in order: numbers, missing-value indicators, and `column=level` for categories.
+    pub fn inputs(&self) -> Vec<String> {
+        self.schema.input_names()
+    }
+
+    /// The widths of the hidden layers; none for a linear model.
+    pub fn hidden(&self) -> &[usize] {
+        self.pipeline.body.network().shape.hidden()
+    }
+
+    /// For two classes: the positive one, and the probability from which it is predicted.
+    pub fn threshold(&self) -> Option<(&str, f64)> {
+        let Decision::Threshold { positive, threshold } = self.decision else { return None };
+        Some((&self.classes()[positive], threshold))
+    }
+
+    /// All but the weights, as `trainer inspect --json` prints it.
+    pub fn describe(&self) -> serde_json::Value {
+        let (positive, threshold) = self.threshold().unzip();
+        serde_json::json!({
+            "name": self.provenance.name,
+            "hidden": self.hidden(),
+            "layers": self.pipeline.body.network().shape.0,
+            "parameters": self.parameters(),
+            "task": self.task(),
+            "intervals": self.has_intervals(),
+            "target": self.schema.target,
+            "classes": self.classes(),
+            "positive": positive,
+            "threshold": threshold,
+            "features": self.features(),
+            "columns": self.schema.features,
+            "inputs": self.inputs(),
+            "provenance": self.provenance,
+        })
+    }
+
+    /// How the model was made.
+    pub fn provenance(&self) -> &Provenance {
+        &self.provenance
+    }
+
+    /// The number of weights and biases.
+    pub fn parameters(&self) -> usize {
+        self.pipeline.body.network().parameters.len()
+    }
+
+    /// The network, for work that needs the model to be piecewise linear.
+    pub(crate) fn piecewise_linear(&self, job: &str) -> Result<&Network> {
+        match &self.pipeline.body {
+            Body::Network(network) => Ok(network),
+            Body::PerClass { .. } => Err(Error::Model(format!(
+                "per-class CCA has curved boundaries, so it cannot be {job}; use a network or cca.rule = \"pooled\""
+            ))),
+        }
+    }
+}

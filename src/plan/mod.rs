@@ -1,0 +1,61 @@
+//! A config and a table go in, and a checked study comes out: its settings, and which rows train and score.
+
+mod networks;
+mod scheme;
+mod settings;
+mod splits;
+mod start;
+
+pub(crate) use self::networks::{Architecture, name_of};
+pub use self::scheme::Scheme;
+pub(crate) use self::settings::{LARGEST_BALANCED_SHARE, Settings};
+pub(crate) use self::splits::{Round, RunSpec, SplitId, Splits};
+use self::start::Scorable;
+use crate::config::{Config, Method, ModelConfig};
+use crate::dataset::Dataset;
+use crate::{Backend, Model, Note, Result};
+
+/// All that is fixed before anything is fitted. Nothing changes it afterwards.
+pub(crate) struct Study {
+    pub settings: Settings,
+    pub dataset: Dataset,
+    pub splits: Splits,
+    /// The checkpoint that networks start from.
+    pub start: Option<Model>,
+    pub backend: Backend,
+    /// What a reader of the results must know about the splits.
+    pub notes: Vec<Note>,
+}
+
+impl Study {
+    pub fn new(config: &Config, dataset: Dataset, start: Option<Model>, backend: Backend) -> Result<Self> {
+        let scorable = Scorable::new(&dataset, start.as_ref());
+        let mut notes = Vec::new();
+        let scheme = match scorable.forced_scheme(config, &dataset, &mut notes)? {
+            Some(scheme) => scheme,
+            None => Scheme::resolve(config, &dataset, &scorable.own)?,
+        };
+        let splits = Splits::new(scheme, &dataset, &scorable, config, &mut notes)?;
+        let settings = Settings::new(config, &dataset, scheme, &splits, start.as_ref())?;
+        Ok(Self { settings, dataset, splits, start, backend, notes })
+    }
+
+    /// For fitting one model on all rows, and scoring nothing. With no hidden layers it is linear.
+    pub fn of_one_model(
+        config: &Config,
+        hidden: &[usize],
+        dataset: Dataset,
+        start: Option<Model>,
+        backend: Backend,
+    ) -> Result<Self> {
+        let mut config = config.clone();
+        let networks = Vec::from_iter((!hidden.is_empty()).then(|| hidden.to_vec()));
+        config.model = ModelConfig { hidden: Some(networks), ..ModelConfig::default() };
+        config.output.baselines = Some(hidden.is_empty());
+        config.check()?;
+        config.evaluation.method = Some(Method::Resubstitution);
+        let splits = Splits::only_refit(&dataset, config.seed);
+        let settings = Settings::new(&config, &dataset, Scheme::Resubstitution, &splits, start.as_ref())?;
+        Ok(Self { settings, dataset, splits, start, backend, notes: Vec::new() })
+    }
+}

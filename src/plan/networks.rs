@@ -1,0 +1,100 @@
+//! The networks that `[model]` asks for.
+
+use crate::config::ModelConfig;
+use crate::dataset::Dataset;
+use crate::model::{Model, Shape};
+use crate::{Error, Result, limits};
+
+const DEFAULT_DEPTHS: [usize; 3] = [1, 2, 3];
+const NARROW_WIDTHS: [usize; 3] = [8, 32, 128];
+const WIDE_WIDTHS: [usize; 3] = [16, 64, 256];
+/// From this many rows, the default widths are the wide ones.
+const ROWS_FOR_WIDE: usize = 3000;
+/// A longer name would make too long a file name.
+const LONGEST_NAME: usize = 80;
+
+#[derive(Clone)]
+pub(crate) struct Architecture {
+    pub shape: Shape,
+    /// Its column in the grid: the width of every layer, or the number of parameters that it was matched to.
+    pub size: Option<usize>,
+}
+
+/// `[model]` with its defaults filled in.
+pub(super) fn fill(given: &ModelConfig, rows: usize, start: Option<&Model>) -> Result<ModelConfig> {
+    if let Some(start) = start {
+        return shape_of_checkpoint(given, start);
+    }
+    let mut model = given.clone();
+    if model.hidden.is_none() {
+        model.depths.get_or_insert(DEFAULT_DEPTHS.into());
+        if model.parameters.is_none() {
+            model.widths.get_or_insert(if rows < ROWS_FOR_WIDE { NARROW_WIDTHS } else { WIDE_WIDTHS }.into());
+        }
+    }
+    Ok(model)
+}
+
+fn shape_of_checkpoint(given: &ModelConfig, start: &Model) -> Result<ModelConfig> {
+    let wanted = ModelConfig { hidden: Some(vec![start.hidden().to_vec()]), ..ModelConfig::default() };
+    let problem = if start.hidden().is_empty() {
+        "the checkpoint is a linear model; start from a network in the run's models folder".into()
+    } else if *given != wanted && *given != ModelConfig::default() {
+        format!("the checkpoint has hidden layers {:?}; leave [model] out, or give exactly those", start.hidden())
+    } else {
+        return Ok(wanted);
+    };
+    Err(Error::setting("training.start_from", problem))
+}
+
+/// The distinct networks of a filled `[model]`.
+pub(super) fn list(model: &ModelConfig, dataset: &Dataset) -> Result<Vec<Architecture>> {
+    let listed = model.hidden.as_deref().unwrap_or_default();
+    let depths = model.depths.as_deref().unwrap_or_default();
+    let sizes = model.parameters.as_deref().or(model.widths.as_deref()).unwrap_or_default();
+    let count = listed.len() + depths.len() * sizes.len();
+    if count > limits::NETWORKS {
+        return Err(Error::setting("model", format!("asks for {count} networks; the limit is {}", limits::NETWORKS)));
+    }
+    let inputs = dataset.inputs.width();
+    let shape = |hidden: &[usize]| Shape::new(inputs, hidden, dataset.targets.outputs());
+    let as_listed = |hidden: &Vec<usize>| Architecture {
+        shape: shape(hidden),
+        size: hidden.iter().all(|width| *width == hidden[0]).then_some(hidden[0]),
+    };
+    let in_grid = |depth: usize, size: usize| {
+        let parameters = |width: usize| shape(&vec![width; depth]).parameters();
+        let width = if model.parameters.is_some() { nearest_width(size, parameters) } else { size };
+        Architecture { shape: shape(&vec![width; depth]), size: Some(size) }
+    };
+    let grid = depths.iter().flat_map(|&depth| sizes.iter().map(move |&size| in_grid(depth, size)));
+
+    let mut networks: Vec<Architecture> = Vec::new();
+    for network in listed.iter().map(as_listed).chain(grid) {
+        let parameters = network.shape.parameters();
+        if parameters > limits::PARAMETERS {
+            let name = name_of(network.shape.hidden());
+            let limit = limits::PARAMETERS;
+            return Err(Error::Limit(format!("the network {name} has {parameters} parameters; the limit is {limit}")));
+        }
+        if networks.iter().all(|earlier| earlier.shape != network.shape) {
+            networks.push(network);
+        }
+    }
+    Ok(networks)
+}
+
+fn nearest_width(wanted: usize, parameters: impl Fn(usize) -> usize) -> usize {
+    let widths: Vec<usize> = (1..=limits::WIDTH).collect();
+    let first_above = widths.partition_point(|&width| parameters(width) < wanted);
+    let neighbours = widths[first_above.saturating_sub(1)..].iter().take(2).copied();
+    neighbours.min_by_key(|&width| parameters(width).abs_diff(wanted)).unwrap_or(limits::WIDTH)
+}
+
+pub(crate) fn name_of(hidden: &[usize]) -> String {
+    let widths = hidden.iter().map(usize::to_string).collect::<Vec<_>>().join("-");
+    match widths.len() {
+        ..=LONGEST_NAME => widths,
+        _ => format!("{}-layers-{:08x}", hidden.len(), xxhash_rust::xxh3::xxh3_64(widths.as_bytes()) as u32),
+    }
+}

@@ -1,0 +1,37 @@
+//! Means, spreads and quantiles of plain lists.
+
+pub(crate) fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    weighted_mean(values.into_iter().zip(std::iter::repeat(1.0)))
+}
+
+/// Of pairs of a value and its weight. `None` if nothing has any weight.
+pub(crate) fn weighted_mean(pairs: impl IntoIterator<Item = (f64, f64)>) -> Option<f64> {
+    let mut sum = 0.0;
+    let mut total_weight = 0.0;
+    for (value, weight) in pairs {
+        sum += value * weight;
+        total_weight += weight;
+    }
+    (total_weight > 0.0).then(|| sum / total_weight)
+}
+
+/// With the number of values as the divisor.
+pub(crate) fn variance(values: impl IntoIterator<Item = f64> + Clone) -> Option<f64> {
+    let centre = mean(values.clone())?;
+    mean(values.into_iter().map(|value| (value - centre).powi(2)))
+}
+
+/// Interpolates between order statistics, as NumPy and R do by default.
+pub(crate) fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> Option<f64> {
+    let mut sorted: Vec<f64> = values.into_iter().collect();
+    sorted.sort_by(f64::total_cmp);
+    let position = share * sorted.len().checked_sub(1)? as f64;
+    let below = sorted[position as usize];
+    let above = sorted[position.ceil() as usize];
+    Some(below + (above - below) * position.fract())
+}
+
+/// The values at some rows.
+pub(crate) fn pick<T: Copy>(values: &[T], rows: &[u32]) -> Vec<T> {
+    rows.iter().map(|&row| values[row as usize]).collect()
+}
