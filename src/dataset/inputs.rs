@@ -38,7 +38,7 @@ pub(crate) trait Precision: Copy + Default + Send + Sync {
 }
 
 /// Scaled values are held within this, so that a wild cell cannot overflow a network's sums.
-const LARGEST_INPUT: f64 = 1e18;
+pub(crate) const LARGEST_INPUT: f64 = 1e18;
 
 impl Precision for f32 {
     fn from_f64(value: f64) -> Self {

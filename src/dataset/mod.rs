@@ -26,7 +26,7 @@ mod units;
 pub use self::account::{Account, ColumnAccount, NumberSummary, Role};
 pub(crate) use self::blocks::{ColumnBlocks, NamedInputs};
 pub(crate) use self::build::open_source;
-pub(crate) use self::inputs::{Encoded, Inputs, fingerprint};
+pub(crate) use self::inputs::{Encoded, Inputs, LARGEST_INPUT, fingerprint};
 pub(crate) use self::scaling::Scaling;
 pub(crate) use self::schema::{Binding, Feature, FeatureKind, Schema, Surprises};
 pub(crate) use self::splitting::Timeline;

@@ -17,12 +17,14 @@ const MOST_SAMPLES: usize = 1000;
 const DRAWING_COST: usize = 4;
 
 /// A candidate's place on the ladder from simple to flexible.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Rung {
     /// A baseline: CCA, or logistic or ridge regression.
     Linear,
+    /// A sum of one piecewise-linear curve for each number, and one effect for each level.
+    Additive,
     /// A ReLU network.
     Network,
 }

@@ -20,12 +20,33 @@ pub enum Answer {
     Inconclusive,
 }
 
+/// What a table needs beyond a linear model.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Needs {
+    /// A linear model is enough.
+    Nothing,
+    /// The additive model beats the linear ones, and no network beats it.
+    Curves,
+    /// Some network beats both the linear models and the additive one.
+    Interactions,
+    /// The data cannot tell.
+    #[default]
+    Unclear,
+}
+
 /// The answer, with its evidence.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Verdict {
     /// The answer.
     pub answer: Answer,
+    /// The rung of the ladder that the table needs.
+    #[serde(default)]
+    pub needs: Needs,
+    /// Where the data cannot tell: about how many independent units, or rows, would.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub units_needed: Option<usize>,
     /// The answer in plain words, with its interval.
     pub summary: String,
     /// The candidate to use.
@@ -43,8 +64,11 @@ pub struct Verdict {
     pub baseline: String,
     /// The least gain that matters, in the units of the deciding score.
     pub margin: f64,
-    /// Each network against that baseline.
+    /// The additive model and each network against that baseline.
     pub gains: Vec<Gain>,
+    /// Each network against the additive model.
+    #[serde(default)]
+    pub gains_over_additive: Vec<Gain>,
 }
 
 /// How much better one network is than the baseline. A fall in a loss is a gain.

@@ -1,7 +1,9 @@
 //! Networks: their shape and weights, the Burn module that runs them, and the checkpoint that stores them.
 
+mod basis;
 mod checkpoint;
 mod fitted;
+mod member;
 mod mlp;
 mod network;
 mod per_class;
@@ -10,7 +12,9 @@ pub(crate) mod sealed;
 mod seen;
 mod storage;
 
+pub(crate) use self::basis::{Basis, RampCounts};
 pub use self::fitted::{Model, Provenance};
+pub(crate) use self::member::{Member, Piece, expand};
 pub(crate) use self::mlp::{Mlp, to_floats};
 pub(crate) use self::network::{Layer, Network, Shape};
 pub(crate) use self::per_class::ClassShapes;

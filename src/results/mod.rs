@@ -16,7 +16,8 @@ pub(crate) use self::shapes::{Pictures, Scatter};
 use crate::Note;
 use crate::config::{Config, Metric, Task};
 use crate::dataset::{Account, UnitCount};
-use crate::evaluate::{BinaryScores, Curves, Effect, Importance, OddsRatio, Recommendation, Rung, Verdict};
+use crate::evaluate::{BinaryScores, Curves, Effect, EffectCurve, Importance, Interaction, OddsRatio, Recommendation, Rung, Verdict};
+use crate::learn::Tuning;
 use crate::plan::Scheme;
 use crate::task::Scores;
 
@@ -57,6 +58,9 @@ pub struct Results {
     pub depth_effects: Vec<Effect>,
     /// What each step in width, or in matched parameters, adds at equal depth.
     pub width_effects: Vec<Effect>,
+    /// `None` if the config left nothing to choose.
+    #[serde(default)]
+    pub tuning: Option<TuningSummary>,
     /// `None` without baselines.
     pub cca: Option<CcaSummary>,
     /// The baselines, then the networks.
@@ -69,6 +73,12 @@ pub struct Results {
     pub importance: Vec<Importance>,
     /// Of the recommended candidate and the better baseline, in the first repeat.
     pub curves: Vec<Curves>,
+    /// A curve for each numeric column, the most bent first.
+    #[serde(default)]
+    pub effects: Vec<EffectCurve>,
+    /// Pairs of columns that act together, the strongest first.
+    #[serde(default)]
+    pub interactions: Vec<Interaction>,
     /// Fits that failed, and reasons for caution.
     #[serde(flatten, with = "crate::note::in_json")]
     pub notes: Vec<Note>,
@@ -101,10 +111,13 @@ pub struct CcaSummary {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct CandidateResult {
-    /// `cca`, `cca-pooled`, `logistic`, `ridge`, or a network's widths.
+    /// `cca`, `cca-pooled`, `logistic`, `ridge`, `additive`, `ensemble`, or a network's widths.
     pub name: String,
-    /// Whether it is a baseline or a network.
+    /// Its place on the ladder; for the ensemble, that of its highest member.
     pub rung: Rung,
+    /// The candidates that the ensemble is a weighted sum of, the weightiest first. Empty for any other.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<MemberWeight>,
     /// A network's widths.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hidden: Vec<usize>,
@@ -116,6 +129,9 @@ pub struct CandidateResult {
     /// Pooled over the runs, in proportion to their scored rows; `None` if all diverged.
     #[serde(flatten)]
     pub scores: Option<Scores>,
+    /// The log-loss or RMSE on the rows that trained each run, to set beside that on held-out rows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub training_loss: Option<f64>,
     /// The deciding score that comparisons use. It is pooled over folds where a fold lacks a class.
     pub score: Option<f64>,
     /// Its 95% interval, not corrected for selection.
@@ -144,6 +160,26 @@ pub struct CandidateResult {
     /// The mean training loss of the runs that reached each epoch. It is in `history.csv`, not in the JSON.
     #[serde(skip)]
     pub history: Vec<f32>,
+}
+
+/// One member of the ensemble.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct MemberWeight {
+    /// The candidate.
+    pub name: String,
+    /// Its share. The shares add up to 1.
+    pub share: f64,
+}
+
+/// How the networks were regularised, where each split chose that within its own training rows.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TuningSummary {
+    /// What the saved networks were trained with.
+    pub saved: Tuning,
+    /// What each split that was scored chose.
+    pub by_split: Vec<Tuning>,
 }
 
 /// What a network's layers and neurons do.
@@ -182,7 +218,7 @@ impl Results {
     }
 
     pub(crate) fn networks(&self) -> impl Iterator<Item = &CandidateResult> + Clone {
-        self.candidates.iter().filter(|candidate| candidate.rung == Rung::Network)
+        self.candidates.iter().filter(|candidate| candidate.rung == Rung::Network && candidate.members.is_empty())
     }
 
     pub(crate) fn baselines(&self) -> impl Iterator<Item = &CandidateResult> + Clone {
