@@ -10,7 +10,7 @@ use crate::{Backend, Result};
 pub(crate) struct Activity {
     /// Distinct sets of active units.
     pub patterns: usize,
-    /// For each hidden layer, the units that no row switches on.
+    /// For each hidden layer of each member, the units that no row switches on.
     pub dead_units: Vec<usize>,
 }
 
@@ -33,8 +33,8 @@ impl Activity {
         let dead = |(layer, &width): (usize, &usize)| {
             (0..width).filter(|&unit| chunks.iter().all(|chunk| chunk.alive[layer][unit] == 0)).count()
         };
-        let hidden = pipeline.body.network().shape.hidden();
-        Ok(Self { patterns: patterns.len(), dead_units: hidden.iter().enumerate().map(dead).collect() })
+        let hidden = pipeline.body.members.iter().flat_map(|member| member.network.shape.hidden());
+        Ok(Self { patterns: patterns.len(), dead_units: hidden.enumerate().map(dead).collect() })
     }
 }
 

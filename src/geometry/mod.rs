@@ -2,11 +2,14 @@
 
 mod activity;
 mod circle;
+mod levels;
 mod line;
 mod local;
 mod plane;
 mod polygon;
 mod regions;
+mod strips;
+mod tangent;
 #[cfg(test)]
 mod tests;
 mod zones;

@@ -1,5 +1,7 @@
 //! Invariants over random networks, against a forward pass written out in f64.
 
+mod members;
+
 use std::f64::consts::{PI, TAU};
 
 use rand::RngExt;

@@ -15,11 +15,13 @@ use crate::results::Results;
 pub(super) struct Figures {
     map: Option<Figure>,
     scores: Option<Figure>,
+    effects: Vec<Figure>,
     canonical: Option<Figure>,
     /// Each drawn model on the plane, or along the only feature.
     panels: Vec<Figure>,
     study: Option<Figure>,
     learning: Option<Figure>,
+    losses: Option<Figure>,
     diagnostics: Vec<Figure>,
 }
 
@@ -36,17 +38,19 @@ impl Figures {
         Self {
             map: charts::map(results),
             scores: charts::scores(results),
+            effects: charts::effects(results),
             canonical: charts::canonical(results),
             panels: charts::slices(results).into_iter().chain(charts::profiles(results)).collect(),
             study: charts::circle(results).or_else(|| charts::hill(results)),
             learning: charts::learning_curves(results),
+            losses: charts::losses(results),
             diagnostics: diagnostics.into_iter().flatten().collect(),
         }
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Figure> {
-        let single = [&self.map, &self.scores, &self.canonical, &self.study, &self.learning];
-        single.into_iter().flatten().chain(&self.panels).chain(&self.diagnostics)
+        let single = [&self.map, &self.scores, &self.canonical, &self.study, &self.learning, &self.losses];
+        single.into_iter().flatten().chain(&self.effects).chain(&self.panels).chain(&self.diagnostics)
     }
 }
 
@@ -77,6 +81,7 @@ pub(super) fn render(results: &Results, figures: &Figures) -> String {
         conclusions => Serde(prose::conclusions(results)),
         notes => Serde(sentences(&results.notes)),
         score_table => Serde(tables::scores(results)),
+        interaction_table => Serde(tables::interactions(results)),
         correlations => Serde(prose::correlations(results)),
         slice_note => Serde(charts::slice_note(results)),
         layers => layers.unwrap_or(0),

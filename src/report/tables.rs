@@ -5,7 +5,7 @@ use super::numerals::{figure, joined, percent, r_squared};
 use super::prose;
 use crate::config::{Metric, Task};
 use crate::dataset::Account;
-use crate::evaluate::{BinaryScores, Gain, OddsRatio, Rate, Rung};
+use crate::evaluate::{BinaryScores, Gain, Needs, OddsRatio, Rate, Rung};
 use crate::geometry::MOST_REGIONS;
 use crate::plan::Scheme;
 use crate::results::{CandidateResult, Results};
@@ -16,6 +16,7 @@ use crate::wording::{counted, quoted, shortened};
 pub(super) const MOST_CLASSES: usize = 40;
 /// The counts of so few classes fit in a cell, and their names in a header.
 pub(super) const FEW_CLASSES: usize = 8;
+const MOST_INTERACTIONS: usize = 5;
 
 fn cell<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> String {
     value.map(show).unwrap_or_default()
@@ -217,6 +218,14 @@ pub(super) fn importance(results: &Results) -> Option<Grid> {
     });
     let title = format!("What shuffling a column does to {} on held-out rows", results.model);
     Grid::new(title, ["column", &metric.to_string(), "log-loss"], rows).unless_empty()
+}
+
+/// `None` unless the verdict finds that columns act together, since any network has some interactions by chance.
+pub(super) fn interactions(results: &Results) -> Option<Grid> {
+    results.verdict.as_ref().filter(|verdict| verdict.needs == Needs::Interactions)?;
+    let rows = results.interactions.iter().map(|pair| vec![pair.columns.join(" × "), figure(pair.strength)]);
+    let title = "Columns that act together (strength is the variance of their joint effect, beyond each one's own)";
+    Grid::new(title, ["columns", "strength"], rows).first(MOST_INTERACTIONS).unless_empty()
 }
 
 pub(super) fn geometry(results: &Results) -> Option<Grid> {

@@ -9,6 +9,7 @@ use crate::cca::{BlockAnalysis, CcaAnalysis, FTest};
 use crate::config::Task;
 use crate::dataset::{Account, ColumnAccount, Role, Unit};
 use crate::folder::RESULTS_FILE;
+use crate::model::{Body, Member};
 use crate::results::Results;
 use crate::task::{COVERAGE, Scores};
 use crate::wording::{counted, listed, shortened};
@@ -99,6 +100,7 @@ impl Display for Results {
                 binary,
                 top(tables::odds_ratios(self)),
                 top(tables::importance(self)),
+                tables::interactions(self),
                 tables::circle(self),
                 tables::scores(self),
             ],
@@ -134,11 +136,27 @@ impl Display for Evaluation {
     }
 }
 
+fn layers(member: &Member) -> String {
+    joined(member.network.shape.0.iter().copied(), " > ")
+}
+
+/// `None` for a single network.
+fn members(body: &Body) -> Option<Grid> {
+    let total: f64 = body.members.iter().map(|member| f64::from(member.weight)).sum();
+    let rows = body.members.iter().map(|member| vec![layers(member), percent(f64::from(member.weight) / total)]);
+    (body.members.len() > 1).then(|| Grid::new("Members", ["layers", "share"], rows))
+}
+
 impl Display for Model {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         let made = self.provenance();
-        let sizes = joined(self.pipeline.body.network().shape.0.iter().copied(), " > ");
-        let line = format!("{}: layers {sizes}, {}", made.name, counted(self.parameters(), "parameter"));
+        let body = &self.pipeline.body;
+        let build = match &body.members[..] {
+            [only] if only.pieces.is_empty() => format!("layers {}", layers(only)),
+            [only] => format!("layers {} on pieces of {}", layers(only), counted(self.pipeline.width(), "input")),
+            several => format!("a weighted sum of {}", counted(several.len(), "member")),
+        };
+        let line = format!("{}: {build}, {}", made.name, counted(self.parameters(), "parameter"));
         writeln!(out, "{}", shortened(&line, 1000))?;
         let kind = match self.task() {
             Task::Classification => format!("one of {}", listed(self.classes())),
@@ -158,7 +176,7 @@ impl Display for Model {
         let settings = made.settings.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
         let settings = settings.map(|(key, value)| vec![key.clone(), value.to_string()]);
         let columns = Grid::new("Columns", ["column", "inputs"], features).all_words();
-        grids(out, [Some(columns), Some(Grid::new("Settings", ["key", "value"], settings).all_words())])
+        grids(out, [members(body), Some(columns), Some(Grid::new("Settings", ["key", "value"], settings).all_words())])
     }
 }
 

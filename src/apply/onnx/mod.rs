@@ -1,7 +1,9 @@
 //! A model as an ONNX graph, from the table's own units to probabilities or a number.
 
+mod members;
 mod schema;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use prost::Message;
@@ -74,27 +76,14 @@ impl Graph {
 impl Model {
     /// Writes the model as ONNX. `docs/formats.md` describes the graph's input and output.
     pub fn export_onnx(&self, path: impl AsRef<Path>) -> Result<()> {
-        let network = self.piecewise_linear("exported")?;
+        self.piecewise_linear("exported")?;
         let file = PendingFile::create_apart_from(path.as_ref(), self.loaded_from.as_deref().as_slice())?;
         let element = if self.fits_f32 { Element::Float } else { Element::Double };
         let mut graph = Graph { name: "trainer".into(), ..Graph::default() };
-        let mut values = self.add_scaling(&mut graph, element);
-        for (index, layer) in network.shape.layers().enumerate() {
-            if index > 0 {
-                values = graph.apply("Relu", &[&values], None);
-            }
-            let [weight, bias] = ["weight", "bias"].map(|part| format!("layers.{index}.{part}"));
-            graph.constant(
-                &weight,
-                Element::Float,
-                &[layer.inputs, layer.outputs],
-                bytemuck::cast_slice(&network.parameters[layer.weights.clone()]),
-            );
-            graph.constant(&bias, Element::Float, &[layer.outputs], bytemuck::cast_slice(network.biases(&layer)));
-            values = graph.apply("Gemm", &[&values, &weight, &bias], None);
-        }
-        graph.inputs.push(ValueInfo::rows_of("input", element, network.shape.inputs()));
-        graph.add_head(&values, self.pipeline.head, network.shape.outputs());
+        let scaled = self.add_scaling(&mut graph, element);
+        let outputs = graph.add_body(&self.pipeline.body, &scaled);
+        graph.inputs.push(ValueInfo::rows_of("input", element, self.pipeline.width()));
+        graph.add_head(&outputs, self.pipeline.head, self.pipeline.body.outputs());
 
         let mut properties = vec![
             ("classes", serde_json::json!(self.classes()).to_string()),
@@ -105,6 +94,10 @@ impl Model {
                 .into_iter()
                 .flat_map(|(class, threshold)| [("positive", class.into()), ("threshold", threshold.to_string())]),
         );
+        let level_effects: BTreeMap<String, BTreeMap<String, f64>> = self.schema.level_effects().into_iter().collect();
+        if !level_effects.is_empty() {
+            properties.push(("level_effects", serde_json::json!(level_effects).to_string()));
+        }
         let model = ModelFile {
             ir_version: IR_VERSION,
             producer: "trainer".into(),

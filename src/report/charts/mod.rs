@@ -1,6 +1,8 @@
 //! The figures. Each is `None`, or empty, where the results have nothing for it.
 
 mod classes;
+mod effects;
+mod losses;
 mod numbers;
 mod planes;
 mod scores;
@@ -9,6 +11,8 @@ mod studies;
 use serde::Serialize;
 
 pub(super) use self::classes::{calibration, confusion, roc};
+pub(super) use self::effects::effects;
+pub(super) use self::losses::losses;
 pub(super) use self::numbers::{predicted, profiles, residuals};
 pub(super) use self::planes::{canonical, slice_note, slices};
 pub(super) use self::scores::{importance, learning_curves, map, scores};

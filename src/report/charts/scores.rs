@@ -6,7 +6,7 @@ use super::Figure;
 use crate::config::{Metric, Task};
 use crate::evaluate::Rung;
 use crate::geometry::Point;
-use crate::report::canvas::{Axis, BLUE, GREY, INK, Layout, Mark, TEXT_SIZE, Ticks, VERMILION, tint};
+use crate::report::canvas::{Axis, BLUE, GREY, INK, Layout, LegendEntry, Mark, TEXT_SIZE, Ticks, VERMILION, tint};
 use crate::report::prose;
 use crate::results::{CandidateResult, Results};
 
@@ -109,6 +109,43 @@ struct Bar<'a> {
     span: [f64; 3],
 }
 
+/// What a bar's mark stands for.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Series {
+    Network,
+    Baseline,
+    Saved,
+    Additive,
+    Ensemble,
+}
+
+impl Series {
+    fn of(candidate: &CandidateResult, results: &Results) -> Self {
+        match candidate.rung {
+            _ if candidate.name == results.model => Self::Saved,
+            _ if !candidate.members.is_empty() => Self::Ensemble,
+            Rung::Linear => Self::Baseline,
+            Rung::Additive => Self::Additive,
+            Rung::Network => Self::Network,
+        }
+    }
+
+    fn mark(self) -> Mark {
+        Mark::nth(self as usize)
+    }
+
+    fn entry(self) -> LegendEntry {
+        let name = match self {
+            Self::Network => "network",
+            Self::Baseline => "baseline",
+            Self::Saved => "saved model",
+            Self::Additive => "additive",
+            Self::Ensemble => "ensemble",
+        };
+        LegendEntry { mark: self.mark(), name: name.into() }
+    }
+}
+
 pub(in crate::report) fn scores(results: &Results) -> Option<Figure> {
     let holds_out = results.scheme.holds_out();
     let metric = if holds_out { results.metric } else { results.task.usual_metric() };
@@ -119,12 +156,16 @@ pub(in crate::report) fn scores(results: &Results) -> Option<Figure> {
         one.score.map(|score| one.interval.map_or([score; 3], |[low, high]| [low, score, high]))
     };
     let bars = results.candidates.iter().filter_map(|candidate| Some(Bar { candidate, span: span(candidate)? }));
-    let bars: Vec<Bar> = bars.take(MOST_BARS).collect();
+    let series = |candidate: &CandidateResult| Series::of(candidate, results);
+    // Only networks are left out of a long list, so that it still ends with the ensemble.
+    let bars = bars.enumerate().filter(|(index, bar)| *index < MOST_BARS || series(bar.candidate) != Series::Network);
+    let bars: Vec<Bar> = bars.map(|(_, bar)| bar).collect();
     bars.first()?;
     let x = Axis::around(&metric.to_string(), bars.iter().flat_map(|bar| bar.span), score_ticks(metric));
     let y = Axis::names("", bars.iter().map(|bar| &bar.candidate.name));
-    let layout = Layout::new(22 * bars.len().max(4) as u32, x, y).with_series(["network", "baseline", "saved model"]);
-    let [network, linear, saved] = [0, 1, 2].map(Mark::nth);
+    let shown: BTreeSet<Series> = bars.iter().map(|bar| series(bar.candidate)).collect();
+    let legend = shown.into_iter().map(Series::entry).collect();
+    let layout = Layout { legend, ..Layout::new(22 * bars.len().max(4) as u32, x, y) };
     let svg = layout.draw(|canvas| {
         if let Some(Baseline { score, .. }) = baseline(results).filter(|_| metric == results.metric) {
             canvas.dashes([[score, 0.0], [score, bars.len() as f64]], GREY);
@@ -132,11 +173,7 @@ pub(in crate::report) fn scores(results: &Results) -> Option<Figure> {
         for (index, bar) in bars.iter().enumerate() {
             let [low, middle, high] = bar.span;
             let y = (bars.len() - index) as f64 - 0.5;
-            let mark = match bar.candidate.rung {
-                _ if bar.candidate.name == results.model => saved,
-                Rung::Linear => linear,
-                Rung::Network => network,
-            };
+            let mark = series(bar.candidate).mark();
             canvas.line([[low, y], [high, y]], mark.colour, 2);
             canvas.marks(mark, [[middle, y]], 50, 1.0);
         }

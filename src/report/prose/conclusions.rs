@@ -4,10 +4,10 @@ use super::size_name;
 use crate::Note;
 use crate::config::{Metric, Task};
 use crate::dataset::Unit;
-use crate::evaluate::{Answer, Effect, Recommendation};
+use crate::evaluate::{Answer, Effect, Recommendation, Rung};
 use crate::plan::Scheme;
 use crate::report::numerals::{percent, r_squared};
-use crate::results::{CandidateResult, Results};
+use crate::results::{CandidateResult, MemberWeight, Results};
 
 const MOST_STEPS: usize = 8;
 
@@ -20,8 +20,8 @@ pub(in crate::report) fn conclusions(results: &Results) -> Vec<String> {
     match &results.recommendation {
         _ if results.beats_guessing == Some(false) => lines.push(nothing_to_use(results)),
         Some(chosen) => {
-            lines.extend(effects("Depth", "layers", &results.depth_effects, results.metric));
-            lines.extend(effects("Width", size_name(results), &results.width_effects, results.metric));
+            lines.extend(effects("Depth", "layers", &results.depth_effects, results));
+            lines.extend(effects("Width", size_name(results), &results.width_effects, results));
             lines.push(format!("{} {}", choice(results, chosen), expectation(results, chosen)));
             lines.extend(linear_alternative(results));
         }
@@ -74,14 +74,19 @@ fn nothing_to_use(results: &Results) -> String {
     }
 }
 
-fn effects(direction: &str, unit: &str, effects: &[Effect], metric: Metric) -> Option<String> {
+fn effects(direction: &str, unit: &str, effects: &[Effect], results: &Results) -> Option<String> {
     effects.first()?;
+    let metric = results.metric;
+    let margin = results.verdict.as_ref().map_or(0.0, |verdict| verdict.margin);
     let helps = effects.iter().any(|effect| effect.interval[0] > 0.0);
-    let harms = effects.iter().any(|effect| effect.interval[1] < 0.0);
+    let falls = || effects.iter().filter(|effect| effect.interval[1] < 0.0);
+    // A fall within the margin is a tie, however well it is measured.
+    let harms = falls().any(|effect| -effect.gain > margin);
     let finding = match (helps, harms) {
         (true, true) => "helps at some steps and harms at others",
         (true, false) => "helps",
         (false, true) => "harms",
+        (false, false) if falls().next().is_some() => "makes no difference that matters",
         (false, false) => "makes no clear difference",
     };
     let step = |Effect { from, to, gain, interval }: &Effect| {
@@ -93,6 +98,11 @@ fn effects(direction: &str, unit: &str, effects: &[Effect], metric: Metric) -> O
 
 fn choice(results: &Results, chosen: &Recommendation) -> String {
     let name = &results.model;
+    if let Some(ensemble) = results.candidate(name).filter(|saved| !saved.members.is_empty()) {
+        let member = |member: &MemberWeight| format!("{} ({:.0}%)", member.name, 100.0 * member.share);
+        let members: Vec<String> = ensemble.members.iter().map(member).collect();
+        return format!("Use {name}, a weighted sum of {}.", members.join(", "));
+    }
     match results.scheme {
         Scheme::TestFile { folds: 0 } => {
             format!("The saved model is {name}, since the training file has too few rows to choose among candidates.")
@@ -144,6 +154,8 @@ fn expectation(results: &Results, chosen: &Recommendation) -> String {
 
 fn linear_alternative(results: &Results) -> Option<String> {
     let verdict = results.verdict.as_ref()?;
-    (verdict.answer == Answer::LinearIsEnough && saves_network(results))
+    // The verdict does not bound what the ensemble gains.
+    let saved = results.candidate(&results.model).filter(|saved| saved.members.is_empty())?;
+    (verdict.answer == Answer::LinearIsEnough && saved.rung != Rung::Linear)
         .then(|| format!("If a linear model suits you better, {} gives up less than the margin.", verdict.baseline))
 }

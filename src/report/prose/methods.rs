@@ -1,8 +1,9 @@
 //! A paragraph for a paper's methods section. It says only what was done.
 
 use crate::Note;
-use crate::config::{BatchSize, CcaRule, ClassWeights, Init, Metric, Optimizer, Schedule, Task};
+use crate::config::{BatchSize, CcaRule, ClassWeights, Init, Metric, Optimizer, RecipeName, Schedule, Task};
 use crate::dataset::{Role, Unit};
+use crate::evaluate::Rung;
 use crate::plan::Scheme;
 use crate::results::Results;
 use crate::task::COVERAGE;
@@ -16,11 +17,17 @@ pub(in crate::report) fn methods(results: &Results) -> String {
         Some(table(results)),
         dropped_rows(results),
         encoding(results),
+        level_effects(results),
         training(results),
+        network_inputs(results),
+        tuning(results),
         baselines(results),
+        additive(results),
         Some(format!("All candidates were scored by {}.", super::scheme(results))),
         comparison(results),
+        ensemble(results),
         selection(results),
+        calibration(results),
         intervals(results),
     ];
     sentences.into_iter().flatten().collect::<Vec<String>>().join(" ")
@@ -61,6 +68,70 @@ fn encoding(results: &Results) -> Option<String> {
     (!sentences.is_empty()).then(|| sentences.join(" "))
 }
 
+fn level_effects(results: &Results) -> Option<String> {
+    results.data.columns.iter().any(|column| column.has_level_effects).then(|| {
+        "A category with very many levels was also given as each level's effect on the target, cross-fitted so that no row saw its own outcome.".into()
+    })
+}
+
+/// That of the saved networks.
+fn saved_recipe(results: &Results) -> Recipe {
+    let light = Recipe::new(&results.settings.training, results.rows.max(1), results.task);
+    match &results.tuning {
+        Some(tuning) => light.at_strength(tuning.saved.strength),
+        None => light,
+    }
+}
+
+fn network_inputs(results: &Results) -> Option<String> {
+    results.networks().next()?;
+    // Networks that start from a checkpoint read their inputs as it does.
+    if results.starts_from_checkpoint || !results.data.columns.iter().any(|column| column.role == Role::Number) {
+        return None;
+    }
+    let fences = (saved_recipe(results).name == RecipeName::Tuned)
+        .then_some("For the networks, each number was held within Tukey's outer fences of the training rows.");
+    let ramps = match results.settings.model.curves {
+        Some(true) => Some("The networks also read numbers as ramps between their quantiles."),
+        None if results.tuning.is_some() => Some("They could also read numbers as ramps between their quantiles."),
+        _ => None,
+    };
+    let sentences: Vec<&str> = fences.into_iter().chain(ramps).collect();
+    (!sentences.is_empty()).then(|| sentences.join(" "))
+}
+
+fn tuning(results: &Results) -> Option<String> {
+    let saved = &results.tuning.as_ref()?.saved;
+    let Recipe { epochs, weight_decay, dropout, .. } = saved_recipe(results);
+    let also = if results.settings.model.curves.is_none() { ", and whether to use ramps" } else { "" };
+    let ramps = if saved.curves { "with" } else { "without" };
+    Some(format!(
+        "Within each split's training rows, a pilot network chose the strength of regularisation{also}. The settings above are those chosen for the saved networks: {} ({}, weight decay {weight_decay}, dropout {dropout}), {ramps} ramps.",
+        saved.strength,
+        counted(epochs, "epoch")
+    ))
+}
+
+fn has_additive(results: &Results) -> bool {
+    results.candidates.iter().any(|one| one.rung == Rung::Additive && one.members.is_empty())
+}
+
+fn additive(results: &Results) -> Option<String> {
+    has_additive(results).then(|| {
+        "The additive model was a sum of one piecewise-linear curve for each number and one effect for each level, with a penalty on changes of slope that was chosen within the training rows.".into()
+    })
+}
+
+fn ensemble(results: &Results) -> Option<String> {
+    results.candidates.iter().any(|one| !one.members.is_empty()).then(|| {
+        "The ensemble was a weighted sum of candidates, with weights found by greedy selection on held-out predictions. It was scored with weights fitted on the other folds, and took no part in the verdict.".into()
+    })
+}
+
+fn calibration(results: &Results) -> Option<String> {
+    results.is_calibrated.then(|| "Probabilities were calibrated by temperature scaling on held-out rows.".into())
+}
+
 fn training(results: &Results) -> Option<String> {
     let mut names: Vec<&str> = results.networks().map(|network| network.name.as_str()).collect();
     names.first()?;
@@ -68,7 +139,7 @@ fn training(results: &Results) -> Option<String> {
         names.truncate(MOST_NETWORKS);
         names.push("and others");
     }
-    let recipe = Recipe::new(&results.settings.training, results.rows.max(1), results.task);
+    let recipe = saved_recipe(results);
     let loss = match results.task {
         Task::Classification => "softmax cross-entropy",
         Task::Regression => "the squared error of the standardised target",
@@ -147,8 +218,9 @@ fn comparison(results: &Results) -> Option<String> {
     };
     let margin = results.settings.evaluation.margin.unwrap_or(metric.default_margin());
     let margin = if metric.is_loss() { format!("{}% of the baseline's", 100.0 * margin) } else { margin.to_string() };
+    let also = if has_additive(results) { ", and the additive model's," } else { "" };
     Some(format!(
-        "Each network's {metric} was compared with that of the better linear baseline by {test}, one-sided at 0.05 with Holm's correction, and gains under {margin} were taken as immaterial."
+        "Each network's {metric}{also} was compared with that of the better linear baseline by {test}, one-sided at 0.05 with Holm's correction, and gains under {margin} were taken as immaterial."
     ))
 }
 
@@ -161,7 +233,9 @@ fn selection(results: &Results) -> Option<String> {
         Task::Regression => String::new(),
     };
     let rule = format!("with the fewest parameters within {tolerance} standard errors of the best{honest}");
+    let saves_ensemble = results.candidate(&results.model).is_some_and(|saved| !saved.members.is_empty());
     Some(match results.scheme {
+        _ if saves_ensemble => "The ensemble was saved, with its members refitted on all rows.".into(),
         Scheme::TestFile { folds: 0 } => {
             "The training file had too few rows to choose among the candidates, so the last was saved.".into()
         }

@@ -61,7 +61,7 @@ impl Stage<'_> {
 
 /// A model that may be drawn.
 struct Drawable<'a> {
-    /// A network's place among the candidates; `None` for CCA.
+    /// Its place among the candidates; `None` for CCA.
     candidate: Option<usize>,
     pipeline: &'a Pipeline,
     partition: Partition,
@@ -86,6 +86,7 @@ impl Survey<'_> {
         if let Some(pipeline) = &linear {
             drawn.extend(stage.partition(pipeline).map(|partition| Drawable { candidate: None, pipeline, partition }));
         }
+        let after_linear = drawn.len();
         let depths: BTreeSet<usize> = results.networks().map(|network| network.hidden.len()).collect();
         for depth in depths {
             let best = self.add_depth(depth, results, fits, &stage)?;
@@ -93,6 +94,14 @@ impl Survey<'_> {
                 drawn.extend(best);
             }
         }
+        let additive = results.candidates.iter().position(|one| one.rung == Rung::Additive && one.members.is_empty());
+        let ensemble = results.candidates.iter().position(|one| one.name == results.model && !one.members.is_empty());
+        let (additive, ensemble) =
+            rayon::join(|| self.panel_only(additive?, fits, &stage), || self.panel_only(ensemble?, fits, &stage));
+        if let Some(additive) = additive {
+            drawn.insert(after_linear, additive);
+        }
+        drawn.extend(ensemble);
 
         let mut pictures = Pictures {
             are_known: true,
@@ -141,7 +150,8 @@ impl Survey<'_> {
         fits: &[SavedFits<'f>],
         stage: &Stage,
     ) -> Result<Option<Drawable<'f>>> {
-        let is_of_depth = |one: &CandidateResult| one.rung == Rung::Network && one.hidden.len() == depth;
+        let is_of_depth =
+            |one: &CandidateResult| one.rung == Rung::Network && one.members.is_empty() && one.hidden.len() == depth;
         let networks: Vec<usize> = (0..fits.len()).filter(|&index| is_of_depth(&results.candidates[index])).collect();
         let measured = networks.into_par_iter().map(|index| self.measure(index, &fits[index], stage));
         let mut drawables = Vec::new();
@@ -169,10 +179,20 @@ impl Survey<'_> {
             dead_units,
             circle: self.circle(&fits.on_all_rows),
         };
-        let most_regions = if self.has_classes() { DRAWN_CLASS_REGIONS } else { DRAWN_SURFACE_REGIONS };
-        let small = partition.filter(|found| found.regions() <= most_regions);
-        let drawable = small.map(|partition| Drawable { candidate: Some(candidate), pipeline, partition });
+        let drawable = partition.and_then(|partition| self.drawable(candidate, pipeline, partition));
         Ok(Some(Measured { candidate, geometry, drawable }))
+    }
+
+    /// For a candidate that is drawn, but has no layers of its own to measure.
+    fn panel_only<'f>(&self, candidate: usize, fits: &[SavedFits<'f>], stage: &Stage) -> Option<Drawable<'f>> {
+        let pipeline = fits.get(candidate)?.saved?;
+        self.drawable(candidate, pipeline, stage.partition(pipeline)?)
+    }
+
+    /// `None` if it has too many regions to draw.
+    fn drawable<'f>(&self, candidate: usize, pipeline: &'f Pipeline, partition: Partition) -> Option<Drawable<'f>> {
+        let most_regions = if self.has_classes() { DRAWN_CLASS_REGIONS } else { DRAWN_SURFACE_REGIONS };
+        (partition.regions() <= most_regions).then_some(Drawable { candidate: Some(candidate), pipeline, partition })
     }
 
     fn circle(&self, seeds: &[&Pipeline]) -> Option<CircleFit> {

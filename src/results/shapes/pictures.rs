@@ -49,7 +49,8 @@ pub(crate) struct Profile {
     pub panels: Vec<Panel<Vec<Point>>>,
 }
 
-/// One model's drawing. Linear CCA comes first, then the best drawable network of each depth.
+/// One model's drawing. The order is linear CCA, the additive model, the best drawable network of each depth, and the
+/// ensemble if it is saved.
 #[derive(Clone, Debug)]
 pub(crate) struct Panel<Drawing> {
     /// `None` for CCA.
