@@ -4,7 +4,7 @@ use burn::tensor::Device;
 
 use super::moments::{Moments, Solution};
 use super::{Block, Pair, target_inputs};
-use crate::config::{ColumnRef, Config};
+use crate::config::{ColumnRef, Config, RecipeName};
 use crate::dataset::{ColumnAccount, ColumnBlocks, Dataset, Encoded, NamedInputs, Role, Units};
 use crate::table::Source;
 use crate::task::Targets;
@@ -27,7 +27,10 @@ pub(super) struct Problem {
 impl Problem {
     /// The features against the target.
     pub fn against_target(source: &Source, config: &Config) -> Result<Self> {
-        let dataset = Dataset::read(source, config, None)?;
+        // The plain recipe adds no level effects, which would put the target on both sides.
+        let mut plain = config.clone();
+        plain.training.recipe = Some(RecipeName::Plain);
+        let dataset = Dataset::read(source, &plain, None)?;
         let rows = dataset.all_own_rows();
         let Dataset { schema, inputs, targets, units, lines, account, .. } = dataset;
         let target_names = match targets {

@@ -82,6 +82,9 @@ pub struct ColumnAccount {
     /// Its missing numbers, which are filled.
     #[serde(default)]
     pub filled: usize,
+    /// Whether each of its levels' effect on the target is an input too.
+    #[serde(default)]
+    pub has_level_effects: bool,
 }
 
 /// A column's part in the experiment.
@@ -116,7 +119,8 @@ impl std::fmt::Display for Role {
     }
 }
 
-pub(super) fn describe(feature: &Feature, column: &Encoded) -> ColumnAccount {
+/// Writes a feature into its column's account. A level effect adds to what its category has written.
+pub(super) fn describe(feature: &Feature, column: &Encoded, account: &mut ColumnAccount) {
     let (role, mut details) = match &feature.kind {
         FeatureKind::Number { .. } => (Role::Number, Vec::new()),
         FeatureKind::Boolean { .. } => (Role::Boolean, Vec::new()),
@@ -126,13 +130,25 @@ pub(super) fn describe(feature: &Feature, column: &Encoded) -> ColumnAccount {
             details.extend((!pooled.is_empty()).then(|| format!("and {} rare ones pooled", pooled.len())));
             (Role::Category, details)
         }
+        FeatureKind::LevelEffect { .. } => {
+            if !std::mem::replace(&mut account.has_level_effects, true) {
+                account.detail += "; each level's effect on the target is an input too";
+            }
+            return;
+        }
     };
     let filled = match column {
         Encoded::Numbers { values, indicator: true } => values.iter().filter(|value| value.is_nan()).count(),
         _ => 0,
     };
     details.extend((filled > 0).then(|| format!("{filled} missing, filled with the median")));
-    ColumnAccount { name: feature.name.clone(), role, detail: details.join(", "), filled }
+    *account = ColumnAccount {
+        name: feature.name.clone(),
+        role,
+        detail: details.join(", "),
+        filled,
+        has_level_effects: false,
+    };
 }
 
 /// What is legal but may mislead.

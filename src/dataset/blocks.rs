@@ -48,7 +48,7 @@ impl ColumnBlocks {
         let leads = Leads::from_skipped(&table, &skipped_leads, typing);
         let names = x.iter().chain(&y).map(|&position| heading.names[position].as_str()).collect();
         let mut block = |positions: &[usize]| {
-            let mut block = NamedInputs { names: Vec::new(), inputs: Inputs { columns: Vec::new() } };
+            let mut block = NamedInputs { names: Vec::new(), inputs: Inputs::new(Vec::new()) };
             for &position in positions {
                 let name = &heading.names[position];
                 let cells = std::mem::replace(&mut table.columns[position], Cells::Numbers(Vec::new()));

@@ -8,7 +8,7 @@ use super::splitting::{Leads, Search, Timeline};
 use super::target::{Target, TargetColumn};
 use super::test_file::TrainingGroups;
 use super::{Binding, Dataset, Encoded, FeatureKind, Schema, Unit, Units, builtin, fingerprint};
-use crate::config::{ColumnRef, Config};
+use crate::config::{ColumnRef, Config, RecipeName};
 use crate::summaries::pick;
 use crate::table::{Heading, Hints, Source, Table};
 use crate::wording::quoted;
@@ -76,6 +76,7 @@ impl Dataset {
 
         let mut features = reader.features(table, &target, typing)?;
         let structure = reader.structure(&mut features, &target, given, times);
+        let is_plain = config.training.recipe == Some(RecipeName::Plain);
         let mut dataset = Self {
             schema: reader.schema(&features, &target),
             inputs: features.inputs,
@@ -89,11 +90,13 @@ impl Dataset {
             account: reader.account,
             hashes: vec![table_hash],
             rows_hash: String::new(),
+            many_levels: if is_plain { Vec::new() } else { features.many_levels },
         };
         if config.data.drop_incomplete {
             dataset.drop_incomplete_rows(inherited.is_none(), &heading.title)?;
         }
         dataset.targets.numbers().map(|values| target_column.check_spread(values)).transpose()?;
+        dataset.add_level_effects(&mut features.positions);
         dataset.complete_account(&features.positions);
         let row_hashes = dataset.inputs.row_hashes();
         dataset.rows_hash = fingerprint(&row_hashes);
@@ -113,6 +116,7 @@ impl Dataset {
         self.strata = self.targets.strata();
         self.units = self.units.pick(&kept);
         self.lines = pick(&self.lines, &kept);
+        self.many_levels.iter_mut().for_each(|category| category.codes = pick(&category.codes, &kept));
         self.folds.iter_mut().for_each(|folds| *folds = pick(folds, &kept));
         self.timeline.iter_mut().for_each(|timeline| timeline.times = pick(&timeline.times, &kept));
         for (column, feature) in self.inputs.columns.iter_mut().zip(&mut self.schema.features) {
@@ -137,7 +141,7 @@ impl Dataset {
         let account = &mut self.account;
         let features = &self.schema.features;
         for ((feature, column), &position) in features.iter().zip(&self.inputs.columns).zip(positions) {
-            account.columns[position] = account::describe(feature, column);
+            account::describe(feature, column, &mut account.columns[position]);
         }
         account.rows = self.own_rows;
         account.classes = self.schema.labels.classes.iter().cloned().zip(counts).collect();
@@ -183,7 +187,7 @@ impl<'a> Reader<'a> {
         for (feature, &position) in features.iter_mut().zip(&binding.features) {
             feature.name.clone_from(&self.heading.names[position]);
         }
-        Ok(Features { positions: binding.features.clone(), features, inputs })
+        Ok(Features { positions: binding.features.clone(), features, inputs, many_levels: Vec::new() })
     }
 
     fn structure(
@@ -196,9 +200,10 @@ impl<'a> Reader<'a> {
         if let Some((column, times)) = self.choices.time.zip(times.as_deref()) {
             self.leads.set_time(&self.heading.names[column], times);
         }
+        let observed = features.inputs.without_level_effects();
         let search = Search {
-            inputs: &features.inputs,
-            names: features.features.iter().map(|feature| feature.name.as_str()).collect(),
+            inputs: &observed,
+            names: features.features.iter().take(observed.columns.len()).map(|feature| feature.name.as_str()).collect(),
             strata: &target.targets.strata(),
             numbers: target.targets.numbers(),
             leads: &self.leads,

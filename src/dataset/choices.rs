@@ -74,7 +74,7 @@ impl Choices {
         let unused = RuledOut { role: Role::LeftOut, detail: "not used by the checkpoint" };
         let account = |(name, ruled_out): (&String, &Option<RuledOut>)| {
             let RuledOut { role, detail } = ruled_out.unwrap_or(unused);
-            ColumnAccount { name: name.clone(), role, detail: detail.into(), filled: 0 }
+            ColumnAccount { name: name.clone(), role, detail: detail.into(), filled: 0, has_level_effects: false }
         };
         heading.names.iter().zip(&self.ruled_out).map(account).collect()
     }

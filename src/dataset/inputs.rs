@@ -1,5 +1,6 @@
 //! Encoded columns in the table's own units, and scaled rows drawn from them.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use rayon::prelude::*;
@@ -55,9 +56,29 @@ impl Precision for f64 {
 #[derive(Clone)]
 pub(crate) struct Inputs {
     pub columns: Vec<Encoded>,
+    /// How many of the last columns are level effects. They depend on the targets, and on the split.
+    pub(super) level_effects: usize,
 }
 
 impl Inputs {
+    /// Of columns that are no level effects.
+    pub fn new(columns: Vec<Encoded>) -> Self {
+        Self { columns, level_effects: 0 }
+    }
+
+    /// The columns that a row's own cells decide.
+    fn observed_columns(&self) -> &[Encoded] {
+        &self.columns[..self.columns.len() - self.level_effects]
+    }
+
+    pub(super) fn without_level_effects(&self) -> Cow<'_, Self> {
+        if self.level_effects == 0 {
+            Cow::Borrowed(self)
+        } else {
+            Cow::Owned(Self::new(self.observed_columns().to_vec()))
+        }
+    }
+
     pub fn width(&self) -> usize {
         self.columns.iter().map(Encoded::width).sum()
     }
@@ -89,7 +110,7 @@ impl Inputs {
             Encoded::Numbers { ref values, indicator } => Encoded::Numbers { values: pick(values, rows), indicator },
             Encoded::Levels { ref codes, count } => Encoded::Levels { codes: pick(codes, rows), count },
         };
-        Self { columns: self.columns.iter().map(of_column).collect() }
+        Self { columns: self.columns.iter().map(of_column).collect(), level_effects: self.level_effects }
     }
 
     /// Each feature, with the inputs that it makes.
@@ -166,7 +187,7 @@ impl Inputs {
         }
     }
 
-    /// A 64-bit hash of each row. Their wrapping sum is a fingerprint of the rows in any order.
+    /// A 64-bit hash of each row, less its level effects. Their wrapping sum is a fingerprint of the rows in any order.
     pub fn row_hashes(&self) -> Vec<u64> {
         const CHUNK: usize = 4096;
         let absorb = |hash: &mut u64, bits: u64| {
@@ -174,7 +195,7 @@ impl Inputs {
         };
         let mut hashes = vec![0; self.rows()];
         hashes.par_chunks_mut(CHUNK).enumerate().for_each(|(chunk, hashes)| {
-            for column in &self.columns {
+            for column in self.observed_columns() {
                 let hashes = hashes.iter_mut();
                 match column {
                     Encoded::Numbers { values, .. } => {

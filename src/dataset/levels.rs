@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::Note;
+use crate::summaries::pick;
 use crate::table::{Notation, Text};
 
 /// A cell's standard spelling: empty if missing, `1` for `1.0`, and single spaces. Codes such as `007` are kept.
@@ -99,6 +100,19 @@ pub(super) fn sort_by_name<'a, T>(items: &mut [T], name: impl Fn(&T) -> &'a str)
     if items.iter().all(|item| value(item).is_some()) {
         items.sort_by(|a, b| value(a).unwrap_or_default().total_cmp(&value(b).unwrap_or_default()));
     }
+}
+
+/// The position among `names` of each row's level; `u32::MAX` if it is not among them.
+pub(super) fn find_levels<'a>(
+    text: &Text,
+    names: impl IntoIterator<Item = &'a String>,
+    notation: &Notation,
+    match_case: bool,
+) -> Vec<u32> {
+    let known = index_by_key(names, match_case);
+    let find = |cell: &String| known.get(&key(&standard_spelling(cell, notation), match_case)).copied();
+    let by_spelling: Vec<u32> = text.spellings.iter().map(|cell| find(cell).unwrap_or(u32::MAX)).collect();
+    pick(&by_spelling, &text.codes)
 }
 
 /// Looks up each name's position by its key.

@@ -11,6 +11,7 @@ mod dependence;
 mod inputs;
 mod labels;
 mod leaks;
+mod level_effects;
 mod levels;
 mod names;
 mod ranges;
@@ -27,6 +28,7 @@ pub use self::account::{Account, ColumnAccount, NumberSummary, Role};
 pub(crate) use self::blocks::{ColumnBlocks, NamedInputs};
 pub(crate) use self::build::open_source;
 pub(crate) use self::inputs::{Encoded, Inputs, LARGEST_INPUT, fingerprint};
+use self::level_effects::ManyLevels;
 pub(crate) use self::scaling::Scaling;
 pub(crate) use self::schema::{Binding, Feature, FeatureKind, Schema, Surprises};
 pub(crate) use self::splitting::Timeline;
@@ -36,6 +38,7 @@ pub use self::units::{Unit, UnitCount};
 use crate::task::{Classes, Targets};
 
 /// A table that is ready to train on. Rows of a separate test file follow the table's own.
+#[derive(Clone)]
 pub(crate) struct Dataset {
     pub schema: Schema,
     pub inputs: Inputs,
@@ -56,6 +59,8 @@ pub(crate) struct Dataset {
     pub hashes: Vec<String>,
     /// A fingerprint of the own rows as encoded, by which a model knows its training table.
     pub rows_hash: String,
+    /// The categories whose level effects are fitted on this table. A checkpoint's are only looked up.
+    many_levels: Vec<ManyLevels>,
 }
 
 impl Dataset {

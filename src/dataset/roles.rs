@@ -11,7 +11,7 @@ use crate::summaries::pick;
 use crate::table::{Cells, Heading, Text, read_dates};
 use crate::{Error, Result};
 
-const DEFAULT_MAX_LEVELS: usize = 32;
+pub(super) const DEFAULT_MAX_LEVELS: usize = 32;
 
 /// A column with its type settled.
 pub(super) enum Typed {

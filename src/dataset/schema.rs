@@ -1,12 +1,13 @@
 //! The columns that a model expects, and encoding any table by them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use super::labels::Labels;
-use super::levels::{index_by_key, key, standard_spelling};
+use super::level_effects::look_up;
+use super::levels::find_levels;
 use super::{Encoded, Inputs};
 use crate::config::{DataConfig, Task};
 use crate::table::{Cells, Heading, Hints, Notation, Source, Table, Text, Want};
@@ -49,9 +50,21 @@ pub(crate) enum FeatureKind {
         levels: Vec<String>,
         pooled: Vec<String>,
     },
+    /// One input: the shrunk effect of the cell's level on the target, or 0 for a level that is not among `effects`.
+    /// Its column is a category's too. Level effects come after all other features.
+    LevelEffect {
+        /// Among more than two classes, the one whose share the effect is on.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        class: Option<String>,
+        effects: BTreeMap<String, f64>,
+    },
 }
 
 impl Feature {
+    pub fn is_level_effect(&self) -> bool {
+        matches!(self.kind, FeatureKind::LevelEffect { .. })
+    }
+
     pub fn input_names(&self) -> Vec<String> {
         let name = &self.name;
         match &self.kind {
@@ -62,6 +75,8 @@ impl Feature {
                 let levels = levels.iter().map(|level| if level.is_empty() { "(missing)" } else { level });
                 levels.chain((!pooled.is_empty()).then_some("(other)")).map(|level| format!("{name}={level}")).collect()
             }
+            FeatureKind::LevelEffect { class: None, .. } => vec![format!("{name}=(effect)")],
+            FeatureKind::LevelEffect { class: Some(class), .. } => vec![format!("{name}=(effect on {class})")],
         }
     }
 }
@@ -107,6 +122,21 @@ impl Schema {
         self.features.iter().flat_map(Feature::input_names).collect()
     }
 
+    /// The distinct columns that the features are read from, in order.
+    pub fn feature_columns(&self) -> Vec<&str> {
+        let mut seen = HashSet::new();
+        self.features.iter().map(|feature| feature.name.as_str()).filter(|&name| seen.insert(name)).collect()
+    }
+
+    /// For each level effect, its input's name and its value for each level. The empty level is missing.
+    pub fn level_effects(&self) -> Vec<(String, BTreeMap<String, f64>)> {
+        let of_feature = |feature: &Feature| match &feature.kind {
+            FeatureKind::LevelEffect { effects, .. } => Some((feature.input_names().pop()?, effects.clone())),
+            _ => None,
+        };
+        self.features.iter().filter_map(of_feature).collect()
+    }
+
     /// Names that would show a first row to be a header.
     fn expected_names(&self) -> Vec<&str> {
         let is_level = |name: &str| {
@@ -114,7 +144,7 @@ impl Schema {
                 matches!(&feature.kind, FeatureKind::Category { levels, .. } if levels.iter().any(|level| level.eq_ignore_ascii_case(name)))
             })
         };
-        self.features.iter().take(20).map(|feature| feature.name.as_str()).filter(|name| !is_level(name)).collect()
+        self.feature_columns().into_iter().take(20).filter(|name| !is_level(name)).collect()
     }
 
     /// Opens a later table. Its dialect is worked out afresh, unless that fails and the training file's settings fit.
@@ -162,6 +192,7 @@ impl Schema {
                 FeatureKind::Category { levels, .. } => {
                     has_known_level |= levels.iter().any(|level| level.eq_ignore_ascii_case(cell(column)))
                 }
+                FeatureKind::LevelEffect { effects, .. } => has_known_level |= effects.contains_key(cell(column)),
             }
         }
         numbers.iter().all(Option::is_some) && (has_known_level || !numbers.is_empty())
@@ -195,7 +226,8 @@ impl Schema {
             let alike = || heading.position_of(name).filter(|&at| !self.columns.contains(&heading.names[at]));
             exact.get(name).copied().or_else(alike)
         };
-        let needed = self.features.iter().map(|feature| &feature.name).chain(with_target.then_some(&self.target));
+        let observed = self.features.iter().filter(|feature| !feature.is_level_effect());
+        let needed = observed.map(|feature| &feature.name).chain(with_target.then_some(&self.target));
         let absent: Vec<&String> = needed.filter(|name| locate(name).is_none()).collect();
         if !absent.is_empty() {
             let problem =
@@ -218,6 +250,7 @@ impl Schema {
     pub fn encode(&self, table: &Table, binding: &Binding, heading: &Heading) -> Result<(Inputs, Surprises)> {
         let mut surprises = Surprises::default();
         let mut columns = Vec::new();
+        let match_case = self.labels.match_case;
         for (feature, &column) in self.features.iter().zip(&binding.features) {
             let cells = &table.columns[column];
             let name = &feature.name;
@@ -233,22 +266,25 @@ impl Schema {
                     Encoded::Numbers { values, indicator }
                 }
                 FeatureKind::Category { levels, pooled } => {
-                    let text = cells.to_text();
-                    let match_case = self.labels.match_case;
-                    let known = index_by_key(levels.iter().chain(pooled), match_case);
-                    let code = |cell: &String| {
-                        let found = known.get(&key(&standard_spelling(cell, &heading.notation), match_case));
-                        found.map_or(u32::MAX, |&code| code.min(levels.len() as u32))
-                    };
-                    let by_spelling: Vec<u32> = text.spellings.iter().map(code).collect();
-                    let codes: Vec<u32> = text.codes.iter().map(|&code| by_spelling[code as usize]).collect();
+                    let mut codes =
+                        find_levels(&cells.to_text(), levels.iter().chain(pooled), &heading.notation, match_case);
+                    for code in codes.iter_mut().filter(|code| **code != u32::MAX) {
+                        *code = (*code).min(levels.len() as u32);
+                    }
                     let unseen = codes.iter().filter(|&&code| code == u32::MAX).count();
                     surprises.unseen_levels.extend((unseen > 0).then(|| (name.clone(), unseen)));
                     Encoded::Levels { codes, count: levels.len() + usize::from(!pooled.is_empty()) }
                 }
+                // Its category has counted the unseen levels.
+                FeatureKind::LevelEffect { effects, .. } => {
+                    let codes = find_levels(&cells.to_text(), effects.keys(), &heading.notation, match_case);
+                    let by_level: Vec<f64> = effects.values().copied().collect();
+                    Encoded::Numbers { values: look_up(&by_level, &codes), indicator: false }
+                }
             });
         }
-        Ok((Inputs { columns }, surprises))
+        let level_effects = self.features.iter().filter(|feature| feature.is_level_effect()).count();
+        Ok((Inputs { columns, level_effects }, surprises))
     }
 }
 

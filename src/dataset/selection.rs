@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use super::bookkeeping::{self, Bookkeeping};
 use super::choices::Choices;
 use super::leaks::{self, Suspect};
+use super::level_effects::ManyLevels;
 use super::roles::{Typed, Typing, settle_type};
 use super::splitting::Leads;
 use super::target::Target;
@@ -16,12 +17,14 @@ use crate::task::Classes;
 use crate::wording::quoted;
 use crate::{Error, Note, Result, limits};
 
-/// The features of a table, with an entry in each list for each.
+/// The features of a table, with a position and a column of inputs for each.
 pub(super) struct Features {
     /// Their columns in the table.
     pub positions: Vec<usize>,
     pub features: Vec<Feature>,
     pub inputs: Inputs,
+    /// Those that pooling would cost their signal.
+    pub many_levels: Vec<ManyLevels>,
 }
 
 impl Features {
@@ -31,6 +34,7 @@ impl Features {
             self.positions.remove(index);
             self.features.remove(index);
             self.inputs.columns.remove(index);
+            self.many_levels.retain(|category| category.position != position);
         }
     }
 }
@@ -51,7 +55,7 @@ pub(super) struct Selector<'a> {
 
 enum Ruling {
     LeftOut(String),
-    Used { feature: Feature, column: Encoded, hash: u128, notes: Vec<Note> },
+    Used { feature: Feature, column: Encoded, hash: u128, notes: Vec<Note>, many_levels: Option<Box<ManyLevels>> },
 }
 
 impl Selector<'_> {
@@ -78,8 +82,9 @@ impl Selector<'_> {
             return Ok((Ruling::LeftOut(format!("{reason}; data.keep would use it")), leads));
         }
         let notes = if let Typed::Levels(levels) = &typed { levels.notes(name) } else { Vec::new() };
+        let many_levels = ManyLevels::of(&typed, position, self.typing.options).map(Box::new);
         let (feature, column) = typed.encode(name, self.typing.options);
-        Ok((Ruling::Used { feature, hash: column.hash(), column, notes }, leads))
+        Ok((Ruling::Used { feature, hash: column.hash(), column, notes, many_levels }, leads))
     }
 
     fn rule_on_all(&self, columns: Vec<Cells>) -> Vec<(usize, Result<(Ruling, Leads)>)> {
@@ -97,15 +102,19 @@ impl Selector<'_> {
     }
 
     pub fn select(&self, columns: Vec<Cells>, mut remarks: Remarks) -> Result<Features> {
-        let mut selected =
-            Features { positions: Vec::new(), features: Vec::new(), inputs: Inputs { columns: Vec::new() } };
+        let mut selected = Features {
+            positions: Vec::new(),
+            features: Vec::new(),
+            inputs: Inputs::new(Vec::new()),
+            many_levels: Vec::new(),
+        };
         let mut first_with_hash = HashMap::new();
         for (position, outcome) in self.rule_on_all(columns) {
             let (ruling, leads) = outcome?;
             remarks.leads.add(leads);
             match ruling {
                 Ruling::LeftOut(reason) => remarks.accounts[position].detail = reason,
-                Ruling::Used { feature, column, hash, notes } => {
+                Ruling::Used { feature, column, hash, notes, many_levels } => {
                     let first = *first_with_hash.entry(hash).or_insert(position);
                     if first != position {
                         remarks.accounts[position].detail = format!("the same as {}", quoted(self.name(first)));
@@ -114,6 +123,7 @@ impl Selector<'_> {
                     selected.positions.push(position);
                     selected.features.push(feature);
                     selected.inputs.columns.push(column);
+                    selected.many_levels.extend(many_levels.map(|category| *category));
                     remarks.notes.extend(notes);
                 }
             }

@@ -15,6 +15,7 @@ use crate::wording::quoted;
 use crate::{Error, Result};
 
 /// The order of a table's own rows in time.
+#[derive(Clone)]
 pub(crate) struct Timeline {
     pub times: Vec<f64>,
     /// The rows over which neighbours in time stay alike, and so are left between the past and what is scored.

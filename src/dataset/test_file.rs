@@ -123,6 +123,7 @@ impl Dataset {
         });
         self.targets.append(targets.pick(&new));
         self.inputs.append(inputs.pick(&new));
+        self.append_level_codes(&table, &binding, heading, &new);
         self.lines.extend(pick(&table.lines, &new));
         Ok(())
     }
@@ -137,13 +138,13 @@ impl Dataset {
                 Some(Relation { is_shared: vec![false; inputs.rows()], units })
             }
             Unit::Copies | Unit::Lookalikes => {
-                let mut all_inputs = self.inputs.clone();
-                all_inputs.append(inputs.clone());
+                let mut all_inputs = self.inputs.without_level_effects().into_owned();
+                all_inputs.append(inputs.without_level_effects().into_owned());
                 let mut all_targets = self.targets.clone();
                 all_targets.append(targets.clone());
                 let search = Search {
                     inputs: &all_inputs,
-                    names: self.schema.features.iter().map(|feature| feature.name.as_str()).collect(),
+                    names: self.schema.feature_columns(),
                     strata: &all_targets.strata(),
                     numbers: all_targets.numbers(),
                     leads: &Leads::default(),
