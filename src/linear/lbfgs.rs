@@ -13,9 +13,17 @@ const SUFFICIENT_DECREASE: f64 = 1e-4;
 const NO_GAIN: f64 = 1e-20;
 
 /// A function at one point.
-pub(super) struct Evaluation {
+pub(crate) struct Evaluation {
     pub loss: f64,
     pub gradient: Vec<f64>,
+}
+
+/// When to stop.
+#[derive(Clone, Copy)]
+pub(crate) struct Stopping {
+    /// What a Newton step may still have left to gain.
+    pub tolerance: f64,
+    pub most_iterations: usize,
 }
 
 /// Moves `point` until what a Newton step could still gain is under `tolerance`, and says whether it got there.
@@ -26,9 +34,23 @@ pub(super) fn minimise(
     curvatures: &[f64],
     tolerance: f64,
 ) -> bool {
-    let mut inverse_hessian = InverseHessian::new(curvatures);
+    let diagonal: Vec<f64> = curvatures.iter().map(|curvature| curvature.recip()).collect();
+    let precondition =
+        |vector: &[f64]| -> Vec<f64> { vector.iter().zip(&diagonal).map(|(value, factor)| value * factor).collect() };
+    minimise_preconditioned(function, point, precondition, Stopping { tolerance, most_iterations: MOST_ITERATIONS })
+}
+
+/// The same, where `precondition` multiplies a vector by a guess at the inverse of the Hessian.
+pub(crate) fn minimise_preconditioned(
+    function: impl Fn(&[f64]) -> Evaluation,
+    point: &mut Vec<f64>,
+    precondition: impl Fn(&[f64]) -> Vec<f64>,
+    stopping: Stopping,
+) -> bool {
+    let Stopping { tolerance, most_iterations } = stopping;
+    let mut inverse_hessian = InverseHessian { precondition, steps: VecDeque::new() };
     let mut current = function(point);
-    for _ in 0..MOST_ITERATIONS {
+    for _ in 0..most_iterations {
         let uphill = inverse_hessian.times(&current.gradient);
         let gain = dot(&current.gradient, &uphill);
         if gain < tolerance && (!inverse_hessian.steps.is_empty() || gain < NO_GAIN) {
@@ -60,18 +82,14 @@ struct Step {
     curvature: f64,
 }
 
-/// An estimate from a diagonal guess and the latest steps.
-struct InverseHessian {
-    diagonal: Vec<f64>,
+/// An estimate from a first guess and the latest steps.
+struct InverseHessian<P> {
+    precondition: P,
     /// From the oldest.
     steps: VecDeque<Step>,
 }
 
-impl InverseHessian {
-    fn new(curvatures: &[f64]) -> Self {
-        Self { diagonal: curvatures.iter().map(|curvature| curvature.recip()).collect(), steps: VecDeque::new() }
-    }
-
+impl<P: Fn(&[f64]) -> Vec<f64>> InverseHessian<P> {
     fn remember(&mut self, moved: Vec<f64>, gradient_change: Vec<f64>) {
         let curvature = dot(&moved, &gradient_change);
         if curvature > 0.0 {
@@ -80,10 +98,6 @@ impl InverseHessian {
             }
             self.steps.push_back(Step { moved, gradient_change, curvature });
         }
-    }
-
-    fn diagonal_times(&self, vector: &[f64]) -> Vec<f64> {
-        vector.iter().zip(&self.diagonal).map(|(value, factor)| value * factor).collect()
     }
 
     /// Nocedal's two-loop recursion.
@@ -96,9 +110,9 @@ impl InverseHessian {
             factors.push(factor);
         }
         let size = self.steps.back().map_or(1.0, |latest| {
-            latest.curvature / dot(&latest.gradient_change, &self.diagonal_times(&latest.gradient_change))
+            latest.curvature / dot(&latest.gradient_change, &(self.precondition)(&latest.gradient_change))
         });
-        let mut product: Vec<f64> = self.diagonal_times(&rest).into_iter().map(|value| value * size).collect();
+        let mut product: Vec<f64> = (self.precondition)(&rest).into_iter().map(|value| value * size).collect();
         for (step, factor) in self.steps.iter().zip(factors.into_iter().rev()) {
             let correction = factor - dot(&step.gradient_change, &product) / step.curvature;
             add_scaled(&mut product, correction, &step.moved);

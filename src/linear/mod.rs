@@ -1,11 +1,13 @@
 //! The penalised linear baselines: logistic regression for classes, and ridge regression for a number.
 
-mod lbfgs;
+mod cholesky;
+pub(crate) mod lbfgs;
 mod logistic;
 mod ridge;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use self::cholesky::cholesky;
 pub(crate) use self::logistic::logistic;
 pub(crate) use self::ridge::ridge;
 use crate::cca::Sample;

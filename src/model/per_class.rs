@@ -1,5 +1,7 @@
 //! The `per-class` rule of CCA: the distance of a row from each class, under that class's own covariance.
 
+use crate::linear::cholesky;
+
 /// Each class's mean `[classes, variates]` and covariance `[classes, variates, variates]` in canonical space.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ClassShapes {
@@ -27,16 +29,4 @@ impl ClassShapes {
         }
         logits
     }
-}
-
-/// The lower factor of a positive definite matrix. Burn has none.
-fn cholesky(matrix: &[f64], size: usize) -> Vec<f64> {
-    let mut lower = vec![0.0; size * size];
-    for i in 0..size {
-        for j in 0..=i {
-            let rest = matrix[i * size + j] - (0..j).map(|k| lower[i * size + k] * lower[j * size + k]).sum::<f64>();
-            lower[i * size + j] = if i == j { rest.max(1e-12).sqrt() } else { rest / lower[j * size + j] };
-        }
-    }
-    lower
 }

@@ -1,0 +1,92 @@
+//! The additive model: a penalised piecewise-linear curve for each number, and an effect for each level.
+
+mod covariance;
+mod loss;
+mod smoothing;
+mod terms;
+#[cfg(test)]
+mod tests;
+
+use self::loss::{Loss, MOST_CACHED_CELLS};
+use self::smoothing::Smoother;
+use self::terms::{Layout, Terms};
+use crate::cca::Sample;
+use crate::dataset::{Dataset, dealing};
+use crate::linear::{LinearFit, logistic, ridge};
+use crate::model::{Basis, Pipeline};
+use crate::random::Key;
+use crate::task::Head;
+
+/// The penalties are tuned on about this many rows. Each stands for a prior variance, so it suits more rows too.
+const MOST_TUNING_ROWS: usize = 20_000;
+/// With fewer rows for each input, the marginal likelihood can prefer to interpolate, so the ridge is the baseline's.
+const FEWEST_ROWS_PER_INPUT: usize = 5;
+/// Typical of one fit.
+const PASSES: usize = 60;
+/// L-BFGS and the chunks in hand keep this many floats for each weight.
+const FLOATS_PER_WEIGHT: usize = 180;
+/// For each entry of the curvature: it, its factors, and the chunks in hand.
+const FLOATS_PER_PAIR: usize = 40;
+
+/// What one fit takes.
+pub(crate) struct AdditiveCost {
+    pub passes: usize,
+    pub working_floats: f64,
+    /// Of the fitted network, which has the same shape for every split.
+    pub parameters: usize,
+}
+
+pub(crate) fn cost(dataset: &Dataset) -> AdditiveCost {
+    let layout = Layout::new(dataset);
+    let parameters = (layout.pieces() + 1) * dataset.targets.outputs();
+    let cached_floats = 2 * (dataset.own_rows * layout.pieces()).min(MOST_CACHED_CELLS);
+    let floats = FLOATS_PER_WEIGHT * parameters + FLOATS_PER_PAIR * layout.most_coupled().pow(2) + cached_floats;
+    AdditiveCost { passes: PASSES, working_floats: floats as f64, parameters }
+}
+
+/// The fit's `penalty` is the weakest on any curve's changes of slope. For a table with no number to bend, or too
+/// many, the fit is the linear baseline's.
+pub(crate) fn fit(sample: Sample, basis: &Basis, key: Key) -> LinearFit {
+    let Sample { dataset, rows, .. } = sample;
+    let layout = Layout::new(dataset);
+    if layout.curves() == 0 {
+        return baseline(sample, key);
+    }
+    let is_wide = !layout.couples_all() || rows.len() < FEWEST_ROWS_PER_INPUT * dataset.inputs.width();
+    let fixed_ridge = is_wide.then(|| baseline(sample, key).penalty);
+    let tuning_rows = tuning_rows(sample, key.named("tuning rows"));
+    let tuning = Sample { rows: &tuning_rows, ..sample };
+    let terms = Terms::new(tuning, basis, &layout, fixed_ridge);
+    let head = Head::fit(&dataset.targets, rows);
+
+    let mut loss = Loss::new(tuning, &basis.scaling, &terms, head);
+    let mut smoother = Smoother::tune(&loss);
+    if tuning_rows.len() < rows.len() {
+        smoother.curvature.scale(rows.len() as f64 / tuning_rows.len() as f64);
+        loss = Loss::new(sample, &basis.scaling, &terms, head);
+    }
+    let converged = smoother.finish(&loss);
+
+    let member = terms.member(&smoother.weights, layout.pieces());
+    let pipeline = Pipeline::with_pieces(basis.scaling.clone(), member.pieces, member.network, head);
+    LinearFit { pipeline, penalty: smoother.weakest_on_a_curve(), converged }
+}
+
+fn baseline(sample: Sample, key: Key) -> LinearFit {
+    match sample.dataset.targets.classes() {
+        Some(classes) => logistic(sample, classes, key),
+        None => ridge(sample, key),
+    }
+}
+
+/// Whole units, with the rows of each together.
+fn tuning_rows(sample: Sample, key: Key) -> Vec<u32> {
+    let Sample { dataset, rows, .. } = sample;
+    let share = MOST_TUNING_ROWS as f64 / rows.len() as f64;
+    let mut chosen = if share < 1.0 { dealing::set_aside(dataset, rows, share, key).aside } else { Vec::new() };
+    if chosen.is_empty() {
+        chosen = rows.to_vec();
+    }
+    chosen.sort_by_key(|&row| dataset.units.of(row));
+    chosen
+}
