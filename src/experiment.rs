@@ -233,12 +233,11 @@ impl Request {
         self.config.check()?;
         let Materials { dataset, start, backend } = self.read()?;
         let study = Study::of_one_model(&self.config, hidden, dataset, start, backend)?;
-        // Of the baselines, the penalised one comes last.
-        let jobs = Jobs::new(&study, Vec::from_iter(Candidate::all(&study).pop()), self.threads)?;
+        let jobs = Jobs::new(&study, vec![Candidate::only(&study)], self.threads)?;
         listener(Event::Planned { account: &study.dataset.account, backend: &study.backend });
         let setup = Setup { started, study, jobs, folder: None };
-        let records = self.train(&setup, None, listener)?.into_records();
-        only_model(&setup.study, &setup.jobs.candidates[0], &records[0])
+        let record = self.train(&setup, None, listener)?.into_records().pop().unwrap_or_default();
+        only_model(&setup.study, &setup.jobs.candidates[0], record)
     }
 
     fn read(&self) -> Result<Materials> {

@@ -36,6 +36,7 @@
 //! # Ok::<(), trainer::Error>(())
 //! ```
 
+mod additive;
 mod apply;
 mod backend;
 mod cancellation;
@@ -77,14 +78,16 @@ pub use self::config::Config;
 pub use self::dataset::{Account, ColumnAccount, NumberSummary, Role, Unit, UnitCount};
 pub use self::error::{Argument, Error, Result};
 pub use self::evaluate::{
-    Answer, BinaryScores, Curves, Effect, Gain, Importance, OddsRatio, Rate, Recommendation, Rung, Verdict,
+    Answer, BinaryScores, Curves, Effect, EffectCurve, Gain, Importance, Interaction, Needs, OddsRatio, Rate,
+    Recommendation, Rung, Verdict,
 };
 pub use self::experiment::{Event, Experiment, Outcome, RunInfo};
 pub use self::folder::RunFile;
+pub use self::learn::Tuning;
 pub use self::model::{Model, Provenance};
 pub use self::note::Note;
 pub use self::plan::Scheme;
-pub use self::results::{CandidateResult, CcaSummary, CircleFit, Geometry, Results};
+pub use self::results::{CandidateResult, CcaSummary, CircleFit, Geometry, MemberWeight, Results, TuningSummary};
 pub use self::starter::starter_config;
 pub use self::sweep::Shard;
 pub use self::task::{CalibrationBin, ClassScores, NumberScores, Scores};

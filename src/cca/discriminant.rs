@@ -2,7 +2,7 @@
 
 use super::canonical::Fit;
 use super::{Block, Sample};
-use crate::model::{Body, ClassShapes, Network, Pipeline};
+use crate::model::{Body, ClassShapes, Member, Network, Pipeline};
 use crate::task::{Classes, Head};
 use crate::tensors::{tensor, to_values};
 
@@ -72,7 +72,7 @@ impl<'a> Discriminant<'a> {
         }
         let variates = Network::linear(self.sample.dataset.inputs.width(), self.weights, &vec![0.0; roots]);
         let shapes = ClassShapes { classes: self.counts.len(), means: self.means, covariances };
-        let body = Body::PerClass { variates, shapes };
+        let body = Body { class_shapes: Some(shapes), ..Body::of(Member::new(Vec::new(), variates)) };
         Pipeline { encoder: self.sample.standard.clone(), body, head: Head::Softmax }
     }
 

@@ -90,7 +90,7 @@ fn target_inputs(targets: &Targets) -> Inputs {
         Targets::Classes(classes) => Encoded::Levels { codes: classes.labels.clone(), count: classes.count },
         Targets::Numbers(values) => Encoded::Numbers { values: values.clone(), indicator: false },
     };
-    Inputs { columns: vec![column] }
+    Inputs::new(vec![column])
 }
 
 /// One column of a row-major matrix that has `width` of them.

@@ -191,8 +191,8 @@ mod tests {
             }
             Encoded::Numbers { values, indicator: false }
         };
-        let x = Inputs { columns: vec![column(), column(), column()] };
-        let y = Inputs { columns: vec![column(), column()] };
+        let x = Inputs::new(vec![column(), column(), column()]);
+        let y = Inputs::new(vec![column(), column()]);
         let rows = x.all_rows();
         let x_scaling = Scaling::standardise(&x, &rows);
         let y_scaling = Scaling::standardise(&y, &rows);

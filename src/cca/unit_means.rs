@@ -23,7 +23,7 @@ pub(super) fn unit_means(block: Block, rows: &[u32], units: &Units) -> Inputs {
         let weighted = inputs.iter().map(|input| input.weighted(&variances));
         columns.extend(weighted.map(|values| Encoded::Numbers { values, indicator: false }));
     }
-    Inputs { columns }
+    Inputs::new(columns)
 }
 
 struct Sums {

@@ -72,6 +72,7 @@ impl Config {
         list_within("model.depths", model.depths.as_ref(), limits::DEPTH)?;
         list_within("model.widths", model.widths.as_ref(), limits::WIDTH)?;
         list_within("model.parameters", model.parameters.as_ref(), limits::PARAMETERS)?;
+        within("model.members", model.members, 1..=limits::NETWORKS)?;
         let nothing = model.hidden.as_ref().is_some_and(Vec::is_empty) && self.output.baselines == Some(false);
         refuse_if(nothing, "model.hidden", "with no networks and no baselines there is nothing to fit")
     }

@@ -53,7 +53,7 @@ impl Config {
         // A key takes one spelling of a choice at a time, so an override displaces the others.
         let mut base = self.clone();
         match key {
-            "model.hidden" => base.model = Default::default(),
+            "model.hidden" => base.model = base.model.with_hidden(None),
             "model.depths" => base.model.hidden = None,
             "model.widths" | "model.parameters" => {
                 (base.model.hidden, base.model.widths, base.model.parameters) = (None, None, None);

@@ -114,6 +114,10 @@ section! {
         pub widths: Option<Vec<usize>>,
         /// In place of `widths`: each depth gets the width that comes nearest to each of these parameter counts.
         pub parameters: Option<Vec<usize>>,
+        /// The most candidates that the saved model may average.
+        pub members: Option<usize>,
+        /// Whether networks also read each number as ramps between its quantiles.
+        pub curves: Option<bool>,
     }
 
     /// The `[training]` table.
@@ -121,6 +125,9 @@ section! {
         /// The source of defaults for the other keys.
         #[serde(deserialize_with = "in_any_case")]
         pub recipe: Option<RecipeName>,
+        /// How much harder than the other keys say to regularise.
+        #[serde(deserialize_with = "in_any_case")]
+        pub strength: Option<Strength>,
         /// Passes over the training rows.
         pub epochs: Option<usize>,
         /// Rows in each step.
@@ -260,6 +267,19 @@ choice! {
         Tuned,
     }
 
+    /// How hard networks are regularised.
+    #[derive(PartialOrd, Ord)]
+    pub enum Strength {
+        /// Each split chooses within its training rows.
+        Auto,
+        /// As the keys of `[training]` say.
+        Light,
+        /// Fewer epochs, and more weight decay.
+        Medium,
+        /// Far fewer epochs, and far more weight decay.
+        Strong,
+    }
+
     /// An update rule.
     pub enum Optimizer {
         /// Adam, with decoupled weight decay if any.
@@ -336,6 +356,13 @@ choice! {
     }
 }
 
+impl ModelConfig {
+    /// These settings with exactly these networks, in place of any list or grid.
+    pub(crate) fn with_hidden(&self, hidden: Option<Vec<Vec<usize>>>) -> Self {
+        Self { hidden, depths: None, widths: None, parameters: None, ..*self }
+    }
+}
+
 impl DataConfig {
     /// These settings, with the unset ones that describe a file's layout taken from `other`.
     pub(crate) fn or_dialect_of(self, other: &Self) -> Self {
@@ -393,4 +420,15 @@ pub enum BatchSize {
     /// This many, and what remains at the end of an epoch.
     #[serde(untagged)]
     Rows(usize),
+}
+
+impl std::fmt::Display for Strength {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(match self {
+            Self::Auto => "auto",
+            Self::Light => "light",
+            Self::Medium => "medium",
+            Self::Strong => "strong",
+        })
+    }
 }

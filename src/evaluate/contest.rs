@@ -17,11 +17,12 @@ const MOST_SAMPLES: usize = 1000;
 const DRAWING_COST: usize = 4;
 
 /// A candidate's place on the ladder from simple to flexible.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Rung {
     /// A baseline: CCA, or logistic or ridge regression.
+    #[default]
     Linear,
     /// A sum of one piecewise-linear curve for each number, and one effect for each level.
     Additive,
@@ -32,7 +33,8 @@ pub enum Rung {
 /// A candidate whose every fit finished.
 pub(crate) struct Contender<'a> {
     pub name: &'a str,
-    pub rung: Rung,
+    /// `None` for an ensemble, which stands for no rung in a verdict.
+    pub rung: Option<Rung>,
     /// Its row in the grid.
     pub depth: usize,
     /// Its column in the grid: a width, or a matched number of parameters.
@@ -164,7 +166,7 @@ impl<'a> Contest<'a> {
     }
 
     pub(super) fn on_rung(&self, rung: Rung) -> impl Iterator<Item = usize> + Clone {
-        (0..self.contenders.len()).filter(move |&index| self.contenders[index].rung == rung)
+        (0..self.contenders.len()).filter(move |&index| self.contenders[index].rung == Some(rung))
     }
 
     pub fn standing(&self, name: &str) -> Option<Standing> {

@@ -68,7 +68,7 @@ impl Shuffling<'_> {
         let Self { dataset, metric, .. } = *self;
         let Some(first) = self.models.first() else { return Ok(Vec::new()) };
         let mut random = key.stream();
-        let sample = self.sample(first.pipeline.body.network().parameters.len(), &mut random);
+        let sample = self.sample(first.pipeline.body.parameters(), &mut random);
         let rows: Vec<u32> = sample.iter().map(|draw| draw.row).collect();
         let mut donors = rows.clone();
         donors.shuffle(&mut random);

@@ -27,7 +27,7 @@ pub(crate) fn odds_ratios(
     standard: &Scaling,
     positive: usize,
 ) -> Vec<OddsRatio> {
-    let network = logistic.body.network();
+    let network = &logistic.body.main().network;
     let rows = network.weight_rows(&network.shape.last_layer());
     let slope = |(row, scale): (&[f32], &f64)| f64::from(row[positive] - row[1 - positive]) * scale;
     let slopes: Vec<f64> = rows.zip(&logistic.encoder.scale).map(slope).collect();

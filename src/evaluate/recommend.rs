@@ -6,15 +6,14 @@ use serde::{Deserialize, Serialize};
 use super::contest::Sample;
 use super::{Contest, Rung};
 use crate::config::{Metric, Task};
-use crate::summaries::quantile;
+use crate::summaries::{quantile, variance};
 use crate::task::Rescorer;
 
 /// Differences this small are rounding.
 const ROUNDING: f64 = 1e-12;
-/// A candidate is passed over if one that is within a standard error of it has a log-loss this many times smaller,
-/// after some slack for losses that are all near zero.
-const DISHONEST_LOSS_RATIO: f64 = 1.5;
-const LOSS_SLACK: f64 = 0.05;
+/// Candidates this many standard errors from the best, or nearer, are its equals. Their log-loss then decides, since
+/// it is far less noisy than a count of rows, and rewards honest probabilities.
+const EQUAL_WITHIN: f64 = 1.0;
 /// The rule of three: see `Estimate::resolution`.
 const UNSEEN_UNITS: f64 = 3.0;
 
@@ -49,35 +48,82 @@ struct Outcome {
     usual: f64,
 }
 
+/// Every contender's signed scores on some rows.
+struct Standings<'a> {
+    deciding: &'a [f64],
+    /// Minus the log-loss; or the deciding score again, where that is itself a loss.
+    steady: &'a [f64],
+}
+
+/// The rule that picks a contender, with what it needs to know of their differences.
+struct Picker<'a> {
+    contest: &'a Contest<'a>,
+    eligible: Vec<usize>,
+    /// On all rows, and then on each sample.
+    steady: Vec<f64>,
+    steady_by_sample: Vec<Vec<f64>>,
+}
+
+impl<'a> Picker<'a> {
+    fn new(contest: &'a Contest<'a>) -> Self {
+        // With nothing to find, a network's lead is luck.
+        let linear: Vec<usize> = contest.on_rung(Rung::Linear).collect();
+        let eligible =
+            if linear.is_empty() || contest.finds_signal() { (0..contest.contenders.len()).collect() } else { linear };
+        if contest.criteria.metric.is_loss() {
+            let steady_by_sample = contest.samples.iter().map(|sample| sample.scores.clone()).collect();
+            return Self { contest, eligible, steady: contest.scores.clone(), steady_by_sample };
+        }
+        let held_out = contest.held_out;
+        let losses: Vec<_> = contest
+            .contenders
+            .par_iter()
+            .map(|one| Rescorer::new(Metric::LogLoss, &held_out.truth, one.passes))
+            .collect();
+        let on_sample = |sample: &Sample| {
+            let weights = held_out.resample(sample.key);
+            losses.iter().map(|loss| -loss.score(&weights).unwrap_or(0.0)).collect()
+        };
+        let steady = contest.contenders.iter().map(|one| -one.scores.loss()).collect();
+        Self { contest, eligible, steady, steady_by_sample: contest.samples.par_iter().map(on_sample).collect() }
+    }
+
+    fn pick_on_all_rows(&self) -> usize {
+        self.pick(&Standings { deciding: &self.contest.scores, steady: &self.steady })
+    }
+
+    fn pick_on_sample(&self, sample: usize) -> usize {
+        self.pick(&Standings { deciding: &self.contest.samples[sample].scores, steady: &self.steady_by_sample[sample] })
+    }
+
+    /// The leader is the steadiest of the best one's equals. The pick is the smallest within the tolerance of it.
+    fn pick(&self, &Standings { deciding, steady }: &Standings) -> usize {
+        let contest = self.contest;
+        let tolerance = contest.criteria.tolerance;
+        let eligible = || self.eligible.iter().copied();
+        let is_within = |scores: &[f64], of: usize, other: usize, allowed: &dyn Fn() -> f64| {
+            let behind = scores[of] - scores[other] - ROUNDING * scores[of].abs();
+            behind <= 0.0 || behind <= allowed()
+        };
+        let best = contest.best_of(eligible(), deciding).unwrap_or(0);
+        let is_equal =
+            |&other: &usize| is_within(deciding, best, other, &|| EQUAL_WITHIN * contest.gain(best, other).error);
+        let leader = contest.best_of(eligible().filter(is_equal), steady).unwrap_or(best);
+        let is_as_good = |&other: &usize| {
+            is_within(deciding, leader, other, &|| tolerance * contest.gain(leader, other).error)
+                && is_within(steady, leader, other, &|| tolerance * self.steady_error(leader, other))
+        };
+        let parameters = |index: usize| contest.contenders[index].parameters;
+        let simpler = |&a: &usize, &b: &usize| parameters(a).cmp(&parameters(b)).then(steady[b].total_cmp(&steady[a]));
+        eligible().filter(is_as_good).min_by(simpler).unwrap_or(leader)
+    }
+
+    fn steady_error(&self, a: usize, b: usize) -> f64 {
+        variance(self.steady_by_sample.iter().map(|scores| scores[a] - scores[b])).unwrap_or(0.0).sqrt()
+    }
+}
+
 impl Contest<'_> {
-    /// The contenders that may be picked. With nothing to find, a network's lead is luck.
-    fn eligible(&self) -> Vec<usize> {
-        let linear: Vec<usize> = self.on_rung(Rung::Linear).collect();
-        let pool = if linear.is_empty() || self.finds_signal() { (0..self.contenders.len()).collect() } else { linear };
-        let log_loss = |index: usize| self.contenders[index].scores.get(Metric::LogLoss).unwrap_or(0.0);
-        let outclasses = |rival: usize, index: usize| {
-            log_loss(index) > DISHONEST_LOSS_RATIO * log_loss(rival) + LOSS_SLACK && {
-                let lead = self.gain(index, rival);
-                lead.value <= lead.error + ROUNDING
-            }
-        };
-        pool.iter().copied().filter(|&index| !pool.iter().any(|&rival| outclasses(rival, index))).collect()
-    }
-
-    /// The smallest of `eligible` that is within the tolerance of their best by `scores`; of equals, the least loss.
-    fn pick(&self, eligible: &[usize], scores: &[f64]) -> usize {
-        let best = self.best_of(eligible.iter().copied(), scores).unwrap_or(0);
-        let is_close = |&other: &usize| {
-            let allowed = self.criteria.tolerance * self.gain(best, other).error;
-            scores[best] - scores[other] <= allowed + ROUNDING * scores[best].abs()
-        };
-        let simpler = |&a: &usize, &b: &usize| {
-            let [a, b] = [&self.contenders[a], &self.contenders[b]];
-            a.parameters.cmp(&b.parameters).then(a.scores.loss().total_cmp(&b.scores.loss()))
-        };
-        eligible.iter().copied().filter(is_close).min_by(simpler).unwrap_or(best)
-    }
-
     fn best(&self) -> usize {
         self.best_of(0..self.contenders.len(), &self.scores).unwrap_or(0)
     }
@@ -97,16 +143,16 @@ impl Contest<'_> {
     /// Picks on these rows. The correction is that of Tsamardinos et al. (2018): pick on each sample, and score the
     /// pick on the units left out of it.
     pub fn recommend(&self) -> Option<Recommendation> {
-        let eligible = self.eligible();
-        let chosen = self.pick(&eligible, &self.scores);
+        let picker = Picker::new(self);
+        let chosen = picker.pick_on_all_rows();
         let usual: Vec<_> = (0..self.contenders.len()).into_par_iter().map(|at| self.usual_rescorer(at)).collect();
-        let on_units_left_out = |sample: &Sample| {
+        let on_units_left_out = |(number, sample): (usize, &Sample)| {
             let counts = self.held_out.resample(sample.key);
             let left_out: Vec<f32> = counts.into_iter().map(|count| f32::from(count == 0.0)).collect();
-            let picked = self.pick(&eligible, &sample.scores);
+            let picked = picker.pick_on_sample(number);
             self.outcome(picked, &usual[picked], &left_out)
         };
-        let outcomes: Vec<Outcome> = self.samples.par_iter().filter_map(on_units_left_out).collect();
+        let outcomes: Vec<Outcome> = self.samples.par_iter().enumerate().filter_map(on_units_left_out).collect();
         let pooled =
             |metric: Metric, part: fn(&Outcome) -> f64| metric.pool(outcomes.iter().map(|one| (part(one), 1.0)));
         let expected = pooled(self.criteria.metric, |one| one.deciding)
@@ -124,7 +170,7 @@ impl Contest<'_> {
         let mut name = last;
         let mut best = last;
         if let Some(chooser) = chooser {
-            name = chooser.contenders[chooser.pick(&chooser.eligible(), &chooser.scores)].name;
+            name = chooser.contenders[Picker::new(chooser).pick_on_all_rows()].name;
             best = chooser.contenders[chooser.best()].name;
         }
         let chosen = self.position(name)?;

@@ -118,7 +118,7 @@ impl Duel {
             let log_loss = self.log_losses[depth];
             Contender {
                 name: ["linear", "network"][depth],
-                rung: [Rung::Linear, Rung::Network][depth],
+                rung: Some([Rung::Linear, Rung::Network][depth]),
                 depth,
                 size: None,
                 parameters: 1 + depth,

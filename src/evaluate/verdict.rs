@@ -1,4 +1,4 @@
-//! Whether a network beats the linear baselines.
+//! Which rung of the ladder a table needs.
 
 use serde::{Deserialize, Serialize};
 
@@ -71,7 +71,7 @@ pub struct Verdict {
     pub gains_over_additive: Vec<Gain>,
 }
 
-/// How much better one network is than the baseline. A fall in a loss is a gain.
+/// How much better one network is than a lower rung. A fall in a loss is a gain.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Gain {
@@ -87,46 +87,77 @@ pub struct Gain {
     pub p: f64,
 }
 
+impl Gain {
+    fn wins(&self, margin: f64) -> bool {
+        self.p < SIGNIFICANCE && self.gain > margin
+    }
+
+    fn in_words(&self, metric: Metric, over: &str) -> String {
+        format!("{} in {metric} over {over}", metric.gain_with_interval(self.gain, self.interval))
+    }
+
+    fn p_in_words(&self) -> String {
+        if self.p < 0.001 { "corrected p < 0.001".into() } else { format!("corrected p = {:.3}", self.p) }
+    }
+}
+
+/// Of equals the earlier, as it is the smaller in a grid.
+fn largest<'a>(gains: impl DoubleEndedIterator<Item = &'a Gain>) -> Option<&'a Gain> {
+    gains.rev().max_by(|a, b| a.gain.total_cmp(&b.gain))
+}
+
+fn most_gain(gains: &[Gain]) -> f64 {
+    gains.iter().map(|one| one.upper_bound).fold(0.0, f64::max)
+}
+
 impl Contest<'_> {
-    /// `None` unless there are a baseline and a network. `failed` networks could not be scored.
+    /// `None` unless there are a baseline and something above it. `failed` networks could not be scored.
     pub fn verdict(&self, recommendation: &Recommendation, failed: usize) -> Option<Verdict> {
         let metric = self.criteria.metric;
+        let additive = self.on_rung(Rung::Additive).next();
         let networks: Vec<usize> = self.on_rung(Rung::Network).collect();
-        let baseline =
-            self.best_of(self.on_rung(Rung::Linear), &self.scores).filter(|_| networks.len() + failed > 0)?;
-        let margin = self.criteria.margin * if metric.is_loss() { -self.scores[baseline] } else { 1.0 };
-        let gains = self.gains(&networks, baseline, failed);
-
-        let larger = |a: &&Gain, b: &&Gain| a.gain.total_cmp(&b.gain);
-        let has_signal = self.finds_signal();
-        // A baseline can fall below chance, and beating it then proves nothing. Of equals the earlier is named, as it
-        // is the smaller in a grid.
-        let wins = |one: &&Gain| has_signal && one.p < SIGNIFICANCE && one.gain > margin;
-        let winner = gains.iter().rev().filter(wins).max_by(larger);
-        let answer = match winner {
-            Some(_) => Answer::NetworkIsBetter,
-            None if failed == 0 && gains.iter().all(|one| one.upper_bound < margin) => Answer::LinearIsEnough,
-            None => Answer::Inconclusive,
-        };
+        let above: Vec<usize> = additive.into_iter().chain(networks.iter().copied()).collect();
+        let baseline = self.best_of(self.on_rung(Rung::Linear), &self.scores).filter(|_| above.len() + failed > 0)?;
         let mut verdict = Verdict {
-            answer,
+            answer: Answer::Inconclusive,
+            needs: Needs::Unclear,
+            units_needed: None,
             summary: String::new(),
             recommended: recommendation.name.clone(),
             accuracy: recommendation.accuracy,
             rmse: recommendation.rmse,
             r2: recommendation.r2,
             baseline: self.contenders[baseline].name.into(),
-            margin,
-            gains: gains.clone(),
+            margin: self.margin_over(baseline),
+            gains: self.gains(&above, baseline, failed),
+            gains_over_additive: additive.map(|additive| self.gains(&networks, additive, failed)).unwrap_or_default(),
         };
+        // A baseline can fall below chance, and beating it then proves nothing.
+        let has_signal = self.finds_signal();
+        if has_signal && verdict.gains.iter().any(|one| one.wins(verdict.margin)) {
+            verdict.answer = Answer::NetworkIsBetter;
+            verdict.summary = verdict.climb(additive.map(|additive| self.margin_over(additive)), metric);
+            return Some(verdict);
+        }
+        if failed == 0 && verdict.gains.iter().all(|one| one.upper_bound < verdict.margin) {
+            verdict.answer = Answer::LinearIsEnough;
+            verdict.needs = Needs::Nothing;
+        } else if failed == 0 && has_signal {
+            verdict.units_needed =
+                verdict.growth_needed().map(|growth| (growth * self.held_out.units.count as f64) as usize);
+        }
         if !has_signal {
             let guessing = metric.show(self.held_out.truth.guessing(metric));
             verdict.summary =
                 format!("Nothing predicts the target clearly better than guessing, whose {metric} is {guessing}. ");
         }
-        let finding = verdict.in_words(winner.or(gains.iter().rev().max_by(larger)), metric, failed);
+        let finding = verdict.without_a_win(metric, failed);
         verdict.summary += &finding;
         Some(verdict)
+    }
+
+    fn margin_over(&self, contender: usize) -> f64 {
+        self.criteria.margin * if self.criteria.metric.is_loss() { -self.scores[contender] } else { 1.0 }
     }
 
     fn gains(&self, networks: &[usize], baseline: usize, failed: usize) -> Vec<Gain> {
@@ -146,32 +177,89 @@ impl Contest<'_> {
 }
 
 impl Verdict {
-    fn in_words(&self, leader: Option<&Gain>, metric: Metric, failed: usize) -> String {
-        let Some(Gain { name, gain, interval, p, .. }) = leader else {
+    /// Something beats the linear models: finds which rung that takes, and says so. `additive_margin` is the least
+    /// gain over the additive model that matters, if there is one.
+    fn climb(&mut self, additive_margin: Option<f64>, metric: Metric) -> String {
+        let baseline = &self.baseline;
+        let better = |winner: &Gain| {
+            format!(
+                "A network is better: {} gains {}, with {}.",
+                winner.name,
+                winner.in_words(metric, baseline),
+                winner.p_in_words()
+            )
+        };
+        let winners = || self.gains.iter().filter(|one| one.wins(self.margin));
+        let Some(additive_margin) = additive_margin else { return largest(winners()).map(better).unwrap_or_default() };
+        let over_additive = |gain: &Gain| {
+            self.gains_over_additive.iter().find(|one| one.name == gain.name && one.wins(additive_margin))
+        };
+        if let Some((winner, further)) =
+            largest(winners().filter(|one| over_additive(one).is_some())).map(|one| (one, over_additive(one)))
+        {
+            self.needs = Needs::Interactions;
+            let further = further.map(|gain| metric.gain_with_interval(gain.gain, gain.interval)).unwrap_or_default();
+            return format!(
+                "{} Curves alone are not enough: it gains {further} over them, through interactions.",
+                better(winner)
+            );
+        }
+        let most = metric.amount(most_gain(&self.gains_over_additive));
+        let additive = &self.gains[0];
+        if additive.wins(self.margin) && !self.gains_over_additive.iter().any(|one| one.wins(additive_margin)) {
+            self.needs = Needs::Curves;
+            let gain = additive.in_words(metric, baseline);
+            let further = if self.gains_over_additive.is_empty() {
+                String::new()
+            } else {
+                format!(" A network could add at most {most}.")
+            };
+            return format!(
+                "A linear model is not enough, but a curve for each column is: the additive model gains {gain}, with {}.{further}",
+                additive.p_in_words()
+            );
+        }
+        let first = largest(winners()).map(better).unwrap_or_default();
+        format!("{first} The data cannot tell whether curves alone would do; a network adds at most {most} to them.")
+    }
+
+    fn without_a_win(&self, metric: Metric, failed: usize) -> String {
+        let Some(leader) = largest(self.gains.iter()) else {
             return "The data cannot tell, because every network diverged.".into();
         };
-        let baseline = &self.baseline;
+        let name = &leader.name;
+        let gain = leader.in_words(metric, &self.baseline);
         let margin = metric.amount(self.margin);
-        let gain = format!("{} in {metric} over {baseline}", metric.gain_with_interval(*gain, *interval));
-        let most = metric.amount(self.gains.iter().map(|one| one.upper_bound).fold(0.0, f64::max));
-        match self.answer {
-            Answer::NetworkIsBetter => {
-                let p = if *p < 0.001 { "p < 0.001".into() } else { format!("p = {p:.3}") };
-                format!("A network is better: {name} gains {gain}, with corrected {p}.")
-            }
-            Answer::LinearIsEnough => {
-                format!(
-                    "A linear model is enough: no network gains more than {most}, which is under the margin of {margin}. The best, {name}, gains {gain}."
-                )
-            }
-            Answer::Inconclusive if failed > 0 => {
-                format!(
-                    "The data cannot tell, because some networks diverged. The best of the rest, {name}, gains {gain}."
-                )
-            }
-            Answer::Inconclusive => format!(
+        let most = metric.amount(most_gain(&self.gains));
+        if self.answer == Answer::LinearIsEnough {
+            format!(
+                "A linear model is enough: no network gains more than {most}, which is under the margin of {margin}. The best, {name}, gains {gain}."
+            )
+        } else if failed > 0 {
+            format!("The data cannot tell, because some networks diverged. The best of the rest, {name}, gains {gain}.")
+        } else {
+            format!(
                 "The data cannot tell whether a network gains the {margin} that would matter. It does show that no network gains more than {most}. The best, {name}, gains {gain}."
-            ),
+            )
         }
+    }
+
+    /// By what factor the units must grow to settle the answer, if the gains stay and errors fall as the root of the units.
+    fn growth_needed(&self) -> Option<f64> {
+        // A corrected win takes about this many times the distance of a one-sided bound.
+        const WIN_DISTANCE: f64 = 1.8;
+        const LEAST_GROWTH: f64 = 1.5;
+        let distance = |one: &Gain| one.upper_bound - one.gain;
+        let leader = largest(self.gains.iter()).filter(|_| self.margin > 0.0)?;
+        let shrinking = match leader.gain > self.margin {
+            true => WIN_DISTANCE * distance(leader) / leader.gain,
+            // A gain right at the margin could never be told from it.
+            false => self
+                .gains
+                .iter()
+                .map(|one| distance(one) / (self.margin - one.gain).max(self.margin / 2.0))
+                .fold(0.0, f64::max),
+        };
+        Some(shrinking.powi(2).max(LEAST_GROWTH))
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Batch, Cost, JobHandle, Learned, Learner, Shared};
+use super::{Batch, Cost, Fitting, JobHandle, Learned, Learner, Shared};
 use crate::Result;
 use crate::cca::{Canonical, check_size};
 use crate::config::CcaRule;
@@ -39,16 +39,17 @@ impl Learner for CcaLearner {
 
     fn fit(&self, runs: &[RunSpec], shared: &Shared, job: &JobHandle) -> Result<Batch> {
         Batch::one_by_one(runs, job, |run| {
-            let fit = Canonical::fit(shared.sample(run.split), shared.study.settings.cca_ridge);
+            let view = shared.view(run.split);
+            let fit = Canonical::fit(view.sample(), shared.study.settings.cca_ridge);
             let pipeline = match self.rule {
                 CcaRule::Pooled => fit.linear(),
                 CcaRule::PerClass => fit.per_class(),
             };
-            Learned::baseline(pipeline, fit.ridge, run, shared)
+            Learned::baseline(pipeline, fit.ridge, run, &view, shared)
         })
     }
 
-    fn describe(&self, _study: &Study, ridge: Option<f64>) -> serde_json::Value {
-        json!({ "rule": self.rule, "ridge": ridge })
+    fn describe(&self, _study: &Study, fitted: Fitting) -> serde_json::Value {
+        json!({ "rule": self.rule, "ridge": fitted.regularisation })
     }
 }

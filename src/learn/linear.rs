@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Batch, Cost, JobHandle, Learned, Learner, Shared};
+use super::{Batch, Cost, Fitting, JobHandle, Learned, Learner, Shared};
 use crate::Result;
 use crate::config::Task;
 use crate::evaluate::Rung;
@@ -37,17 +37,18 @@ impl Learner for PenalisedLearner {
 
     fn fit(&self, runs: &[RunSpec], shared: &Shared, job: &JobHandle) -> Result<Batch> {
         Batch::one_by_one(runs, job, |run| {
-            let sample = shared.sample(run.split);
+            let view = shared.view(run.split);
+            let sample = view.sample();
             let key = shared.study.splits[run.split].key.named("penalty");
             let LinearFit { pipeline, penalty, converged } = match sample.dataset.targets.classes() {
                 Some(classes) => logistic(sample, classes, key),
                 None => ridge(sample, key),
             };
-            Ok(Learned { converged, ..Learned::baseline(pipeline, penalty, run, shared)? })
+            Ok(Learned { converged, ..Learned::baseline(pipeline, penalty, run, &view, shared)? })
         })
     }
 
-    fn describe(&self, _study: &Study, penalty: Option<f64>) -> serde_json::Value {
-        json!({ "penalty": penalty })
+    fn describe(&self, _study: &Study, fitted: Fitting) -> serde_json::Value {
+        json!({ "penalty": fitted.regularisation })
     }
 }

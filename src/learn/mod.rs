@@ -1,20 +1,28 @@
 //! The candidates that a study compares, each behind one seam.
 
+mod additive;
 mod cca;
 mod linear;
 mod network;
+mod pilot;
+mod reading;
 mod shared;
 
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
+
+use self::additive::AdditiveLearner;
 use self::cca::CcaLearner;
 use self::linear::PenalisedLearner;
 use self::network::NetworkLearner;
-pub(crate) use self::shared::{Shared, SplitData};
+pub use self::pilot::Tuning;
+use self::shared::View;
+pub(crate) use self::shared::{Matrices, Shared};
 use crate::config::{CcaRule, Task};
 use crate::evaluate::Rung;
 use crate::model::{Pipeline, Shape};
-use crate::plan::{RunSpec, Study, name_of};
+use crate::plan::{Architecture, RunSpec, Study, name_of};
 use crate::{Cancellation, Result};
 
 /// A way to fit a model to a split.
@@ -43,7 +51,7 @@ pub(crate) trait Learner: Send + Sync {
     fn fit(&self, runs: &[RunSpec], shared: &Shared, job: &JobHandle) -> Result<Batch>;
 
     /// What a checkpoint says of how it was fitted.
-    fn describe(&self, study: &Study, regularisation: Option<f64>) -> serde_json::Value;
+    fn describe(&self, study: &Study, fitted: Fitting) -> serde_json::Value;
 }
 
 /// What one learner's runs need. It follows from the study alone.
@@ -86,21 +94,28 @@ pub(crate) struct Learned {
     /// The body's outputs for the split's test rows, `[rows, outputs]`.
     pub outputs: Vec<f32>,
     pub converged: bool,
-    /// A baseline's ridge or penalty.
-    pub regularisation: Option<f64>,
     /// The mean training loss in each epoch.
     pub history: Vec<f32>,
+    pub fitting: Fitting,
+}
+
+/// What one run settled for itself.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Fitting {
+    /// A baseline's ridge or penalty.
+    pub regularisation: Option<f64>,
+    /// A network's.
+    pub tuning: Option<Tuning>,
     /// Whether rows were set aside to judge when to stop.
     pub stops_early: bool,
 }
 
 impl Learned {
-    /// A baseline, whose outputs are found here.
-    fn baseline(pipeline: Pipeline, regularisation: f64, run: RunSpec, shared: &Shared) -> Result<Self> {
-        let study = shared.study;
-        let outputs = pipeline.on(&shared.host)?.outputs(&study.dataset.inputs, &study.splits[run.split].test)?;
-        let regularisation = Some(regularisation);
-        Ok(Self { pipeline, outputs, converged: true, regularisation, history: Vec::new(), stops_early: false })
+    /// A model with no hidden layer, whose outputs are found here.
+    fn baseline(pipeline: Pipeline, regularisation: f64, run: RunSpec, view: &View, shared: &Shared) -> Result<Self> {
+        let outputs = pipeline.on(&shared.host)?.outputs(&view.dataset.inputs, &shared.study.splits[run.split].test)?;
+        let fitting = Fitting { regularisation: Some(regularisation), ..Fitting::default() };
+        Ok(Self { pipeline, outputs, converged: true, history: Vec::new(), fitting })
     }
 }
 
@@ -114,6 +129,7 @@ impl Batch {
 
 pub(crate) struct Candidate {
     pub name: String,
+    /// On the table's own inputs.
     pub shape: Shape,
     /// Its column in the grid of networks.
     pub size: Option<usize>,
@@ -121,7 +137,7 @@ pub(crate) struct Candidate {
 }
 
 impl Candidate {
-    /// The baselines, then the networks.
+    /// The baselines, the additive model, then the networks.
     pub fn all(study: &Study) -> Vec<Self> {
         let settings = &study.settings;
         let mut candidates = Vec::new();
@@ -133,13 +149,22 @@ impl Candidate {
             }
             candidates.push(Self::penalised(study));
         }
-        candidates.extend(settings.networks.iter().map(|network| Self {
-            name: name_of(network.shape.hidden()),
-            shape: network.shape.clone(),
-            size: network.size,
-            learner: Box::new(NetworkLearner { shape: network.shape.clone() }),
-        }));
+        if settings.has_additive {
+            candidates.push(Self::baseline("additive", AdditiveLearner, study));
+        }
+        candidates.extend(settings.networks.iter().map(Self::network));
         candidates
+    }
+
+    /// The study's first network or, if it has none, the penalised baseline.
+    pub fn only(study: &Study) -> Self {
+        study.settings.networks.first().map_or_else(|| Self::penalised(study), Self::network)
+    }
+
+    fn network(network: &Architecture) -> Self {
+        let hidden = network.shape.hidden();
+        let learner = Box::new(NetworkLearner { hidden: hidden.to_vec() });
+        Self { name: name_of(hidden), shape: network.shape.clone(), size: network.size, learner }
     }
 
     fn penalised(study: &Study) -> Self {

@@ -1,20 +1,37 @@
 //! ReLU networks of one shape, trained as a stack.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use super::{Batch, Cost, JobHandle, Learned, Learner, Shared, StateFile};
+use super::reading::Reading;
+use super::shared::has_table_per_split;
+use super::{Batch, Cost, Fitting, JobHandle, Learned, Learner, Shared, StateFile, Tuning};
 use crate::Result;
 use crate::evaluate::Rung;
-use crate::model::{Pipeline, Shape};
-use crate::plan::{RunSpec, Study};
-use crate::train::{Run, Steps, Trained, Training};
+use crate::model::Shape;
+use crate::plan::{RunSpec, SplitId, Study};
+use crate::train::{Run, Steps, Trained, Training, TrainingSet};
 
 /// A long job saves its state this often, or less often if saving would take over one part in so many of its time.
 const SAVE_EVERY: Duration = Duration::from_secs(1);
 const TIME_PER_SAVING_TIME: u32 = 50;
 
 pub(super) struct NetworkLearner {
-    pub shape: Shape,
+    pub hidden: Vec<usize>,
+}
+
+/// What the runs of one stack have in common.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct StackKey {
+    tuning: Tuning,
+    /// Where each split has a table of its own.
+    split: Option<SplitId>,
+}
+
+/// What the runs on one split share.
+struct SplitData {
+    reading: Reading,
+    set: TrainingSet,
 }
 
 impl Learner for NetworkLearner {
@@ -29,50 +46,100 @@ impl Learner for NetworkLearner {
     fn cost(&self, study: &Study) -> Result<Cost> {
         let Study { backend, dataset, settings, .. } = study;
         let recipe = &settings.recipe;
-        let parameters = self.shape.parameters();
+        let shape = Shape::new(settings.inputs.widest(), &self.hidden, dataset.targets.outputs());
+        let parameters = shape.parameters();
         let batch_rows = recipe.batch_rows(dataset.rows());
-        let activations = batch_rows * self.shape.0.iter().sum::<usize>();
-        Steps::check_buffers(backend, (dataset.rows() * self.shape.inputs()).max(activations).max(parameters))?;
+        let activations = batch_rows * shape.0.iter().sum::<usize>();
+        Steps::check_buffers(backend, (dataset.rows() * shape.inputs()).max(activations).max(parameters))?;
         // The fused step keeps a gradient for each part of a batch, and autodiff keeps the batch's activations.
         let per_step = match Steps::is_fused(backend, recipe.step) {
             true => (batch_rows / 256).min(16) * parameters,
             false => 6 * activations,
         };
+        let own_table = if has_table_per_split(study) { 3 * dataset.rows() * shape.inputs() } else { 0 };
         Ok(Cost {
-            runs_per_job: Steps::runs_per_stack(backend, recipe, &self.shape, dataset.own_rows),
+            runs_per_job: Steps::runs_per_stack(backend, recipe, &shape, dataset.own_rows),
             passes: recipe.epochs,
-            working_floats: (10 * parameters + per_step) as f64,
+            working_floats: (10 * parameters + per_step + own_table) as f64,
             history_floats: 4.0 * recipe.epochs as f64,
         })
     }
 
     fn fit(&self, runs: &[RunSpec], shared: &Shared, job: &JobHandle) -> Result<Batch> {
+        let mut stacks: BTreeMap<StackKey, Vec<RunSpec>> = BTreeMap::new();
+        for &run in runs {
+            let tuning = shared.tuning(run.split, job.cancellation)?;
+            let split = has_table_per_split(shared.study).then_some(run.split);
+            stacks.entry(StackKey { tuning, split }).or_default().push(run);
+        }
+        let mut outcomes = BTreeMap::new();
+        let mut training_seconds = 0.0;
+        for (number, (key, stack)) in stacks.into_iter().enumerate() {
+            let share = stack.len() as f64 / runs.len() as f64;
+            let of_stack =
+                |state: &StateFile| StateFile { path: state.path.clone(), owner: format!("{} {number}", state.owner) };
+            let advanced = &|more: f64| (job.advanced)(more * share);
+            let handle =
+                JobHandle { state: job.state.as_ref().map(of_stack), advanced, cancellation: job.cancellation };
+            let view = shared.view(stack[0].split);
+            let batch = shared.with_steps(&view, key.tuning.curves, |steps| {
+                self.fit_stack(&stack, key.tuning, shared, steps, &handle)
+            })?;
+            outcomes.extend(stack.into_iter().zip(batch.outcomes));
+            training_seconds += batch.training_seconds;
+        }
+        Ok(Batch { outcomes: outcomes.into_values().collect(), training_seconds })
+    }
+
+    fn describe(&self, study: &Study, fitted: Fitting) -> serde_json::Value {
+        let recipe = &study.settings.recipe;
+        serde_json::json!(
+            recipe.at_strength(fitted.tuning.map_or(recipe.strength, |tuning| tuning.strength)).to_config()
+        )
+    }
+}
+
+impl NetworkLearner {
+    fn fit_stack(
+        &self,
+        runs: &[RunSpec],
+        tuning: Tuning,
+        shared: &Shared,
+        steps: &Steps,
+        job: &JobHandle,
+    ) -> Result<Batch> {
         let study = shared.study;
+        let recipe = study.settings.recipe.at_strength(tuning.strength);
+        let shape = Shape::new(steps.matrix.width, &self.hidden, study.dataset.targets.outputs());
+        let mut splits: BTreeMap<SplitId, SplitData> = BTreeMap::new();
+        for run in runs {
+            splits.entry(run.split).or_insert_with(|| {
+                let view = shared.view(run.split);
+                let reading = Reading::new(study, &view, tuning.curves);
+                let key = study.splits[run.split].key.named("validation");
+                SplitData { set: reading.training_set(&view, view.rows, steps, &recipe, key), reading }
+            });
+        }
         let started = Instant::now();
         let with_key = |run: &RunSpec| {
             let of_split = study.splits[run.split].key.named("run");
-            let of_shape = self.shape.0.iter().fold(of_split, |key, &size| key.child(size));
-            Run { key: of_shape.named("seed").child(run.seed), set: &shared.split(run.split).set }
+            let of_shape = shape.0.iter().fold(of_split, |key, &size| key.child(size));
+            Run { key: of_shape.named("seed").child(run.seed), set: &splits[&run.split].set }
         };
-        let start = study.start.as_ref().map(|start| start.pipeline.body.network());
-        let stack = runs.iter().map(with_key).collect();
-        let mut training = Training::new(&shared.steps, &study.settings.recipe, &self.shape, stack, start)?;
+        let mut starts = study.start.iter().flat_map(|start| start.networks()).map(|member| &member.network);
+        let start = starts.find(|network| network.shape == shape);
+        let mut training = Training::new(steps, &recipe, &shape, runs.iter().map(with_key).collect(), start)?;
         train_to_the_end(&mut training, job)?;
         let training_seconds = started.elapsed().as_secs_f64();
 
         let test_rows: Vec<&[u32]> = runs.iter().map(|run| &study.splits[run.split].test[..]).collect();
         let outcome = |(Trained { network, outputs, history }, run): (Trained, &RunSpec)| {
-            let split = shared.split(run.split);
-            let pipeline = Pipeline::new(split.encoder.clone(), network?, split.head);
-            let stops_early = split.set.stops_early();
-            Some(Learned { pipeline, outputs, converged: true, regularisation: None, history, stops_early })
+            let SplitData { reading, set } = &splits[&run.split];
+            let fitting = Fitting { regularisation: None, tuning: Some(tuning), stops_early: set.stops_early() };
+            Some(Learned { pipeline: reading.pipeline(network?), outputs, converged: true, history, fitting })
         };
         let outcomes = training.finish(&test_rows)?.into_iter().zip(runs).map(outcome).collect();
         Ok(Batch { outcomes, training_seconds })
-    }
-
-    fn describe(&self, study: &Study, _regularisation: Option<f64>) -> serde_json::Value {
-        serde_json::json!(study.settings.recipe.to_config())
     }
 }
 

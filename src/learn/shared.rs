@@ -1,70 +1,119 @@
-//! What all learners read: the study, and what is fitted once for each split.
+//! What all learners read: the study, the matrices that networks train on, and each split's view of the table.
+
+use std::borrow::Cow;
+use std::sync::Mutex;
 
 use rayon::prelude::*;
 
+use super::Tuning;
 use crate::Backend;
 use crate::cca::Sample;
-use crate::config::RecipeName;
-use crate::dataset::Scaling;
+use crate::dataset::{Dataset, Scaling};
+use crate::model::Basis;
 use crate::plan::{SplitId, Study};
-use crate::task::Head;
-use crate::train::{Matrix, SetSpec, Steps, TrainingSet};
+use crate::train::{Matrix, Steps};
 
-/// Fitted on one split's training rows.
-pub(crate) struct SplitData {
-    standard: Scaling,
-    /// The encoder and the head of its networks.
-    pub(super) encoder: Scaling,
-    pub(super) head: Head,
-    pub(super) set: TrainingSet,
+/// The copies of the inputs that all runs train on.
+pub(crate) struct Matrices {
+    /// One for each split, unless each has a table of its own.
+    standards: Vec<Scaling>,
+    straight: Option<Matrix>,
+    /// With a further column for each ramp.
+    curved: Option<Matrix>,
 }
 
-impl SplitData {
-    /// The one copy of the inputs that all runs train on, and each split's view of it.
-    pub fn prepare(study: &Study) -> (Matrix, Vec<Self>) {
-        let Study { dataset, splits, settings, start, .. } = study;
+impl Matrices {
+    pub fn new(study: &Study) -> Self {
+        let Study { dataset, splits, settings, .. } = study;
+        if has_table_per_split(study) {
+            return Self { standards: Vec::new(), straight: None, curved: None };
+        }
         let ids: Vec<SplitId> = splits.ids().collect();
-        let standards: Vec<Scaling> =
-            ids.par_iter().map(|&id| Scaling::standardise(&dataset.inputs, &splits[id].train)).collect();
-        let matrix = Matrix::new(dataset, &standards[splits.on_all_rows().index()]);
-        let of_split = |(standard, id): (Scaling, SplitId)| {
-            let rows = &splits[id].train;
-            let encoder = match (start, settings.recipe.name) {
-                (Some(start), _) => start.pipeline.encoder.clone(),
-                (None, RecipeName::Tuned) => standard.with_unit_indicators(&dataset.inputs),
-                (None, RecipeName::Plain) => standard.clone(),
-            };
-            let head = start.as_ref().map_or_else(|| Head::fit(&dataset.targets, rows), |start| start.pipeline.head);
-            let spec = SetSpec { rows, scaling: &encoder, head, key: splits[id].key.named("validation") };
-            let set = TrainingSet::new(dataset, &matrix, &settings.recipe, spec);
-            Self { standard, encoder, head, set }
+        let standardise = |&id: &SplitId| Scaling::standardise(&dataset.inputs, &splits[id].train);
+        let standards: Vec<Scaling> = ids.par_iter().map(standardise).collect();
+        let matrix = |curves: bool| {
+            let is_needed =
+                !settings.networks.is_empty() && settings.inputs.curves.is_none_or(|wanted| wanted == curves);
+            is_needed.then(|| matrix_of(study, dataset, &standards[splits.on_all_rows().index()], curves))
         };
-        let data = standards.into_par_iter().zip(ids).map(of_split).collect();
-        (matrix, data)
+        Self { straight: matrix(false), curved: matrix(true), standards }
     }
+}
+
+/// Level effects are fitted to targets, so each split must have its own. A checkpoint brings fixed ones.
+pub(super) fn has_table_per_split(study: &Study) -> bool {
+    study.dataset.has_level_effects() && study.start.is_none()
+}
+
+fn matrix_of(study: &Study, dataset: &Dataset, standard: &Scaling, curves: bool) -> Matrix {
+    Matrix::new(dataset, standard).with_sources(&study.settings.inputs.sources(curves))
 }
 
 pub(crate) struct Shared<'a> {
     pub study: &'a Study,
     /// Where f64 work runs.
-    pub(super) host: Backend,
-    pub(super) steps: Steps<'a>,
-    splits: &'a [SplitData],
+    pub host: Backend,
+    standards: &'a [Scaling],
+    straight: Option<Steps<'a>>,
+    curved: Option<Steps<'a>>,
+    /// For each split, once a run has needed it.
+    pub(super) tunings: Vec<Mutex<Option<Tuning>>>,
+}
+
+/// The table as one split sees it.
+pub(super) struct View<'a> {
+    pub dataset: Cow<'a, Dataset>,
+    pub rows: &'a [u32],
+    /// Standardises those rows.
+    pub standard: Cow<'a, Scaling>,
+    host: &'a Backend,
 }
 
 impl<'a> Shared<'a> {
-    pub fn new(study: &'a Study, matrix: &'a Matrix, splits: &'a [SplitData]) -> Self {
-        let steps = Steps::new(&study.backend, study.settings.recipe.step, matrix);
-        Self { study, host: study.backend.host(), steps, splits }
+    pub fn new(study: &'a Study, matrices: &'a Matrices) -> Self {
+        let steps = |matrix: &'a Matrix| Steps::new(&study.backend, study.settings.recipe.step, matrix);
+        Self {
+            study,
+            host: study.backend.host(),
+            standards: &matrices.standards,
+            straight: matrices.straight.as_ref().map(steps),
+            curved: matrices.curved.as_ref().map(steps),
+            tunings: study.splits.ids().map(|_| Mutex::default()).collect(),
+        }
     }
 
-    pub(super) fn split(&self, id: SplitId) -> &SplitData {
-        &self.splits[id.index()]
+    pub(super) fn view(&self, id: SplitId) -> View<'_> {
+        let rows = &self.study.splits[id].train;
+        let host = &self.host;
+        match self.standards.get(id.index()) {
+            Some(standard) => {
+                View { dataset: Cow::Borrowed(&self.study.dataset), rows, standard: Cow::Borrowed(standard), host }
+            }
+            None => {
+                let dataset = self.study.dataset.with_level_effects_of(rows);
+                let standard = Cow::Owned(Scaling::standardise(&dataset.inputs, rows));
+                View { dataset: Cow::Owned(dataset), rows, standard, host }
+            }
+        }
     }
 
-    /// A split's training rows, for a fit in f64.
-    pub(super) fn sample(&self, id: SplitId) -> Sample<'_> {
-        let Study { dataset, splits, .. } = self.study;
-        Sample { dataset, rows: &splits[id].train, standard: &self.split(id).standard, device: &self.host.device }
+    /// Lends the steps over a matrix that fits `view`: the shared one, or else one of its own.
+    pub(super) fn with_steps<T>(&self, view: &View, curves: bool, work: impl FnOnce(&Steps) -> T) -> T {
+        if let Some(steps) = if curves { &self.curved } else { &self.straight } {
+            return work(steps);
+        }
+        let matrix = matrix_of(self.study, &view.dataset, &view.standard, curves);
+        work(&Steps::new(&self.study.backend, self.study.settings.recipe.step, &matrix))
+    }
+}
+
+impl View<'_> {
+    /// For a fit in f64.
+    pub fn sample(&self) -> Sample<'_> {
+        Sample { dataset: &self.dataset, rows: self.rows, standard: &self.standard, device: &self.host.device }
+    }
+
+    pub fn basis(&self) -> Basis {
+        Basis::fit(&self.dataset.inputs, self.rows, &self.standard)
     }
 }

@@ -88,7 +88,7 @@ fn logistic_regression_matches_scikit_learn() {
     let case = Case::new(IRIS, "species", Task::Classification);
     let fit = Design::new(case.sample(), case.dataset.targets.classes().unwrap()).fit(&case.rows, 1.0);
     let by_input: Vec<f64> = (0..4).flat_map(|input| expected.map(|class| class[input])).collect();
-    let weights: Vec<f64> = fit.pipeline.body.network().parameters[..12].iter().copied().map(f64::from).collect();
+    let weights: Vec<f64> = fit.pipeline.body.main().network.parameters[..12].iter().copied().map(f64::from).collect();
     assert!(fit.converged);
     assert_close(&weights, &by_input, 1e-3);
 }

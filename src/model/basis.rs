@@ -76,7 +76,8 @@ impl Basis {
     pub fn fit(inputs: &Inputs, rows: &[u32], standard: &Scaling) -> Self {
         let width = inputs.width();
         let scaling = standard.with_unit_indicators(inputs);
-        let mut basis = Self { scaling, linear: (0..width).map(Piece::identity).collect(), ranked: vec![Vec::new(); width] };
+        let mut basis =
+            Self { scaling, linear: (0..width).map(Piece::identity).collect(), ranked: vec![Vec::new(); width] };
         let ranked: Vec<Vec<f64>> = inputs.columns.par_iter().map(|column| ranked_values(column, rows)).collect();
         for ((_, span), ranked) in inputs.spans().zip(ranked) {
             if standard.scale[span.start] != 0.0 {

@@ -89,7 +89,7 @@ impl Model {
             _ => false,
         };
         fits_target
-            && self.pipeline.body.network().shape.inputs() == self.schema.input_names().len()
+            && self.pipeline.width() == self.schema.input_names().len()
             && self.decision.positive().is_none_or(|positive| classes == 2 && positive < 2)
             && self.band.as_ref().is_none_or(Band::is_sound)
     }

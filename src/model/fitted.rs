@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Body, Network, Pipeline, SeenRows};
+use super::{Member, Pipeline, SeenRows};
 use crate::config::{DataConfig, Task};
 use crate::dataset::Schema;
 use crate::task::{Band, Decision};
@@ -67,7 +67,7 @@ impl Model {
 
     /// The columns that the model reads.
     pub fn features(&self) -> Vec<&str> {
-        self.schema.features.iter().map(|feature| feature.name.as_str()).collect()
+        self.schema.feature_columns()
     }
 
     /// The model's inputs in order: numbers, missing-value indicators, and `column=level` for categories.
@@ -75,9 +75,14 @@ impl Model {
         self.schema.input_names()
     }
 
-    /// The widths of the hidden layers; none for a linear model.
+    /// The widths of the hidden layers, of the weightiest network if there are several; none for a linear model.
     pub fn hidden(&self) -> &[usize] {
-        self.pipeline.body.network().shape.hidden()
+        self.networks().next().map_or(&[], |member| member.network.shape.hidden())
+    }
+
+    /// The members that have hidden layers.
+    pub(crate) fn networks(&self) -> impl Iterator<Item = &Member> {
+        self.pipeline.body.members.iter().filter(|member| !member.network.shape.hidden().is_empty())
     }
 
     /// For two classes: the positive one, and the probability from which it is predicted.
@@ -89,10 +94,13 @@ impl Model {
     /// All but the weights, as `trainer inspect --json` prints it.
     pub fn describe(&self) -> serde_json::Value {
         let (positive, threshold) = self.threshold().unzip();
+        let member = |member: &Member| serde_json::json!({ "layers": member.network.shape.0, "weight": member.weight });
+        let members: Vec<_> = self.pipeline.body.members.iter().map(member).collect();
         serde_json::json!({
             "name": self.provenance.name,
             "hidden": self.hidden(),
-            "layers": self.pipeline.body.network().shape.0,
+            "layers": self.pipeline.body.main().network.shape.0,
+            "members": members,
             "parameters": self.parameters(),
             "task": self.task(),
             "intervals": self.has_intervals(),
@@ -114,14 +122,14 @@ impl Model {
 
     /// The number of weights and biases.
     pub fn parameters(&self) -> usize {
-        self.pipeline.body.network().parameters.len()
+        self.pipeline.body.parameters()
     }
 
-    /// The network, for work that needs the model to be piecewise linear.
-    pub(crate) fn piecewise_linear(&self, job: &str) -> Result<&Network> {
-        match &self.pipeline.body {
-            Body::Network(network) => Ok(network),
-            Body::PerClass { .. } => Err(Error::Model(format!(
+    /// Refuses work that needs the model to be piecewise linear, if it is not.
+    pub(crate) fn piecewise_linear(&self, job: &str) -> Result<()> {
+        match self.pipeline.body.class_shapes {
+            None => Ok(()),
+            Some(_) => Err(Error::Model(format!(
                 "per-class CCA has curved boundaries, so it cannot be {job}; use a network or cca.rule = \"pooled\""
             ))),
         }

@@ -79,7 +79,11 @@ impl Member {
 
     /// Its pieces, spelled out where it has none.
     pub fn explicit_pieces(&self) -> Vec<Piece> {
-        if self.pieces.is_empty() { (0..self.network.shape.inputs()).map(Piece::identity).collect() } else { self.pieces.clone() }
+        if self.pieces.is_empty() {
+            (0..self.network.shape.inputs()).map(Piece::identity).collect()
+        } else {
+            self.pieces.clone()
+        }
     }
 
     pub(super) fn rebased(&self, from: &Scaling, to: &Scaling) -> Self {

@@ -92,7 +92,10 @@ impl Pipeline {
             network.parameters[last.weights.start..].iter_mut().for_each(|value| *value *= *weight);
             *weight = 1.0;
         }
-        network.parameters[last.biases].iter_mut().zip(offsets).for_each(|(bias, offset)| *bias += offset as f32 / *weight);
+        network.parameters[last.biases]
+            .iter_mut()
+            .zip(offsets)
+            .for_each(|(bias, offset)| *bias += offset as f32 / *weight);
         Some(Self { encoder: base.encoder.clone(), body: Body { members, class_shapes: None }, head: base.head })
     }
 
@@ -157,7 +160,8 @@ impl Prepared<'_> {
             let mut read: Vec<(&[Piece], Tensor<3>)> = Vec::new();
             for (member, mlp) in self.pipeline.body.members.iter().zip(&self.mlps) {
                 let known = read.iter().position(|(pieces, _)| *pieces == member.pieces).unwrap_or_else(|| {
-                    let values = if member.pieces.is_empty() { scaled.clone() } else { expand(&member.pieces, &scaled, width) };
+                    let values =
+                        if member.pieces.is_empty() { scaled.clone() } else { expand(&member.pieces, &scaled, width) };
                     read.push((&member.pieces, upload(values)));
                     read.len() - 1
                 });

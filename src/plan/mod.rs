@@ -1,5 +1,6 @@
 //! A config and a table go in, and a checked study comes out: its settings, and which rows train and score.
 
+mod inputs;
 mod networks;
 mod scheme;
 mod settings;
@@ -11,7 +12,7 @@ pub use self::scheme::Scheme;
 pub(crate) use self::settings::{LARGEST_BALANCED_SHARE, Settings};
 pub(crate) use self::splits::{Round, RunSpec, SplitId, Splits};
 use self::start::Scorable;
-use crate::config::{Config, Method, ModelConfig};
+use crate::config::{Config, Method};
 use crate::dataset::Dataset;
 use crate::{Backend, Model, Note, Result};
 
@@ -50,7 +51,7 @@ impl Study {
     ) -> Result<Self> {
         let mut config = config.clone();
         let networks = Vec::from_iter((!hidden.is_empty()).then(|| hidden.to_vec()));
-        config.model = ModelConfig { hidden: Some(networks), ..ModelConfig::default() };
+        config.model = config.model.with_hidden(Some(networks));
         config.output.baselines = Some(hidden.is_empty());
         config.check()?;
         config.evaluation.method = Some(Method::Resubstitution);

@@ -36,11 +36,15 @@ pub(super) fn fill(given: &ModelConfig, rows: usize, start: Option<&Model>) -> R
 }
 
 fn shape_of_checkpoint(given: &ModelConfig, start: &Model) -> Result<ModelConfig> {
-    let wanted = ModelConfig { hidden: Some(vec![start.hidden().to_vec()]), ..ModelConfig::default() };
-    let problem = if start.hidden().is_empty() {
-        "the checkpoint is a linear model; start from a network in the run's models folder".into()
-    } else if *given != wanted && *given != ModelConfig::default() {
-        format!("the checkpoint has hidden layers {:?}; leave [model] out, or give exactly those", start.hidden())
+    let shapes: Vec<Vec<usize>> = start.networks().map(|member| member.network.shape.hidden().to_vec()).collect();
+    let wanted = given.with_hidden(Some(shapes.clone()));
+    let pieces = || start.networks().map(|member| &member.pieces);
+    let problem = if shapes.is_empty() {
+        "the checkpoint has no hidden layer; start from a network in the run's models folder".into()
+    } else if pieces().zip(pieces().skip(1)).any(|(one, next)| one != next) {
+        "the checkpoint's networks read different inputs; start from one of them".into()
+    } else if *given != wanted && *given != given.with_hidden(None) {
+        format!("the checkpoint has hidden layers {shapes:?}; leave [model] out, or give exactly those")
     } else {
         return Ok(wanted);
     };

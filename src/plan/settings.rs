@@ -1,7 +1,10 @@
 //! A config with every default decided for one table.
 
+use super::inputs::NetworkInputs;
 use super::{Architecture, Scheme, Splits, networks};
-use crate::config::{Builtin, CcaRule, Config, Dependence, EvaluationConfig, Metric, Task, TrainingConfig, Word};
+use crate::config::{
+    Builtin, CcaRule, Config, Dependence, EvaluationConfig, Metric, RecipeName, Strength, Task, TrainingConfig, Word,
+};
 use crate::dataset::Dataset;
 use crate::evaluate::Criteria;
 use crate::task::Decision;
@@ -13,13 +16,20 @@ use crate::{Error, Model, Result};
 pub(crate) const LARGEST_BALANCED_SHARE: f64 = 0.8;
 /// The customary one standard error costs accuracy; `docs/performance.md` has the figures.
 const DEFAULT_TOLERANCE: f64 = 0.1;
+const DEFAULT_MEMBERS: usize = 8;
 const DEFAULT_THRESHOLD: f64 = 0.5;
 
 pub(crate) struct Settings {
     pub seed: u64,
     pub scheme: Scheme,
     pub networks: Vec<Architecture>,
+    pub inputs: NetworkInputs,
     pub recipe: Recipe,
+    /// The most that the ensemble may have.
+    pub members: usize,
+    /// Whether networks' probabilities are calibrated on held-out rows.
+    pub calibrates: bool,
+    pub has_additive: bool,
     /// Initialisations of each network on each split.
     pub seeds: usize,
     pub criteria: Criteria,
@@ -47,17 +57,29 @@ impl Settings {
         refuse_class_keys(config, task)?;
         let model = networks::fill(&config.model, dataset.own_rows, start)?;
         let has_report = config.output.report.unwrap_or(true);
+        // Resubstitution shows what networks can fit, so nothing there is tuned to predict.
+        let predicts = scheme.holds_out() || splits.comparing.rows.is_empty();
+        let mut recipe = Recipe::new(&config.training, dataset.own_rows, task);
+        if config.training.strength.is_none() && (!predicts || start.is_some()) {
+            recipe.strength = Strength::Light;
+        }
+        let is_tuned = recipe.name == RecipeName::Tuned;
+        let has_baselines = config.output.baselines.unwrap_or(true);
         let settings = Self {
             seed: config.seed,
             scheme,
             networks: networks::list(&model, dataset)?,
-            recipe: Recipe::new(&config.training, dataset.own_rows, task),
+            inputs: NetworkInputs::new(config, &recipe, dataset, start, predicts),
+            recipe,
+            members: config.model.members.unwrap_or(if is_tuned { DEFAULT_MEMBERS } else { 1 }),
+            calibrates: is_tuned,
+            has_additive: is_tuned && has_baselines && scheme.holds_out(),
             seeds: config.evaluation.seeds.unwrap_or(1),
             criteria: criteria(&config.evaluation, dataset, &splits.comparing.rows)?,
             decision: decision(&config.evaluation, dataset)?,
             cca_rule: config.cca.rule.unwrap_or(CcaRule::Pooled),
             cca_ridge: config.cca.ridge.unwrap_or(0.0),
-            has_baselines: config.output.baselines.unwrap_or(true),
+            has_baselines,
             has_report,
             studies_circle: has_report && config.data.builtin == Some(Builtin::Circle),
             filled: Config { model, ..config.clone() },
@@ -70,6 +92,7 @@ impl Settings {
         self.scheme.write_to(&mut config);
         config.data.task = Some(dataset.targets.task());
         config.training = TrainingConfig { start_from: config.training.start_from, ..self.recipe.to_config() };
+        config.model.members = Some(self.members);
         let evaluation = &mut config.evaluation;
         evaluation.dependence.get_or_insert(Dependence::Auto);
         evaluation.seeds = Some(self.seeds);
@@ -85,6 +108,11 @@ impl Settings {
         config.output.baselines = Some(self.has_baselines);
         config.output.report = Some(self.has_report);
         config
+    }
+
+    /// Whether each split has something to choose for its networks.
+    pub fn has_pilot(&self) -> bool {
+        !self.networks.is_empty() && (self.recipe.strength == Strength::Auto || self.inputs.curves.is_none())
     }
 
     /// A config that gives these settings again.

@@ -2,16 +2,18 @@
 
 use rayon::prelude::*;
 
-use super::round::ScoredRound;
+use super::blending::Blender;
+use super::finalist::{Finalist, Rounds, Stage};
+use super::packaging::Packager;
 use super::shapes::Survey;
-use super::summary::{Packager, Runs};
-use super::{CandidatePredictions, CandidateResult, CcaSummary, FORMAT, HeldOutTable, Pictures, Results, notes};
+use super::{
+    CandidatePredictions, CandidateResult, CcaSummary, FORMAT, HeldOutTable, Pictures, Results, TuningSummary,
+};
+use super::{ladder, notes};
 use crate::cca::{self, Canonical, Sample};
 use crate::config::Task;
 use crate::dataset::Scaling;
-use crate::evaluate::{
-    BinaryScores, Comparison, Contest, Curves, Recommendation, Rung, Shuffling, Verdict, odds_ratios,
-};
+use crate::evaluate::{BinaryScores, Comparison, Contest, Curves, Recommendation, Shuffling, odds_ratios};
 use crate::learn::Candidate;
 use crate::plan::{Scheme, Study};
 use crate::random::Key;
@@ -33,20 +35,25 @@ pub(crate) struct Findings {
 /// A study whose runs have all ended.
 struct Finished<'a> {
     study: &'a Study,
-    candidates: &'a [Candidate],
-    records: Vec<Record>,
-    comparing: ScoredRound<'a>,
-    choosing: Option<ScoredRound<'a>>,
+    rounds: &'a Rounds<'a>,
+    finalists: Vec<Finalist>,
+    is_calibrated: bool,
     key: Key,
 }
 
-pub(crate) fn assemble(study: &Study, candidates: &[Candidate], mut records: Vec<Record>) -> Result<Findings> {
-    let comparing = ScoredRound::new(study, &study.splits.comparing, candidates, &mut records);
-    let choosing = study.splits.choosing.as_ref().map(|round| ScoredRound::new(study, round, candidates, &mut records));
-    let key = Key::new(study.settings.seed).named("results");
-    let finished = Finished { study, candidates, records, comparing, choosing, key };
+pub(crate) fn assemble(study: &Study, candidates: &[Candidate], records: Vec<Record>) -> Result<Findings> {
+    let rounds = &Rounds::new(study);
+    let finalist = |(record, candidate): (Record, &Candidate)| Finalist::new(study, candidate, record, rounds);
+    let mut finalists: Vec<Finalist> = records.into_par_iter().zip(candidates).map(finalist).collect();
+    let blender = Blender::new(study, rounds, own_stage(study));
+    let is_calibrated = blender.as_ref().is_some_and(|blender| blender.calibrate(&mut finalists));
+    finalists.extend(blender.and_then(|blender| blender.ensemble(&finalists)));
+    let finished =
+        Finished { study, rounds, finalists, is_calibrated, key: Key::new(study.settings.seed).named("results") };
 
     let mut results = finished.compare()?;
+    ladder::add_effects(&mut results, &finished.finalists, study, finished.key.named("effects"))?;
+    complete_summary(&mut results);
     finished.add_diagnostics(&mut results)?;
     let models = finished.models();
     let lacks_band = |model: &Model| model.provenance.name == results.model && !model.has_intervals();
@@ -59,28 +66,41 @@ pub(crate) fn assemble(study: &Study, candidates: &[Candidate], mut records: Vec
     Ok(Findings { results, models, held_out })
 }
 
+/// The round that holds out rows of the training table. Whatever goes into a saved model is fitted there.
+fn own_stage(study: &Study) -> Stage {
+    if matches!(study.settings.scheme, Scheme::TestFile { .. }) { Stage::Choosing } else { Stage::Comparing }
+}
+
+fn complete_summary(results: &mut Results) {
+    let Some(mut verdict) = results.verdict.take() else { return };
+    let units = (results.units.unit != crate::Unit::Row).then(|| format!("Scored on {}.", results.units));
+    for sentence in ladder::in_words(results, &verdict).into_iter().chain(units) {
+        verdict.summary += &format!(" {sentence}");
+    }
+    results.verdict = Some(verdict);
+}
+
 impl Finished<'_> {
-    fn runs(&self, index: usize) -> Runs<'_> {
-        Runs { study: self.study, candidate: &self.candidates[index], record: &self.records[index] }
+    fn networks(&self) -> impl Iterator<Item = &Finalist> {
+        self.finalists.iter().filter(|one| one.is_single_network())
     }
 
-    fn all_runs(&self) -> impl Iterator<Item = Runs<'_>> {
-        (0..self.candidates.len()).map(|index| self.runs(index))
-    }
-
-    fn position(&self, name: &str) -> Option<usize> {
-        self.candidates.iter().position(|candidate| candidate.name == name)
+    fn contest(&self, stage: Stage, key: Key) -> Option<Contest<'_>> {
+        let round = self.rounds.get(stage)?;
+        let contenders = self.finalists.iter().filter_map(|one| one.contender(stage)).collect();
+        Contest::new(contenders, &round.held_out, self.study.settings.criteria, round.comparison(), key)
     }
 
     /// The scores, the verdict and the model to use.
     fn compare(&self) -> Result<Results> {
         let Study { dataset, settings, .. } = self.study;
-        let contest = self.comparing.contest(self.candidates, self.key);
-        let summarise = |(runs, entry): (Runs, _)| {
-            let standing = contest.as_ref().and_then(|contest| contest.standing(&runs.candidate.name));
-            runs.summarise(entry, &self.comparing.held_out.truth, standing)
+        let round = &self.rounds.comparing;
+        let contest = self.contest(Stage::Comparing, self.key);
+        let summarise = |one: &Finalist| {
+            let standing = contest.as_ref().and_then(|contest| contest.standing(&one.name));
+            one.summarise(&round.held_out.truth, settings.criteria.metric, standing)
         };
-        let candidates: Vec<CandidateResult> = self.all_runs().zip(&self.comparing.entries).map(summarise).collect();
+        let candidates: Vec<CandidateResult> = self.finalists.iter().map(summarise).collect();
         let mut notes = notes::failures(&candidates, self.study);
         let recommendation = contest.as_ref().and_then(|contest| self.recommend(contest));
         let model = match &recommendation {
@@ -90,19 +110,18 @@ impl Finished<'_> {
         let model = model.ok_or_else(|| notes::nothing_fitted(&notes))?;
 
         notes.extend(self.study.notes.iter().cloned());
-        notes.extend(contest.as_ref().and_then(|_| self.comparing.reason_to_pool()));
-        let units = &self.comparing.held_out.units;
+        notes.extend(contest.as_ref().and_then(|_| round.reason_to_pool()));
+        let units = &round.held_out.units;
         let has_enough_units = units.are_rows() || units.count >= FEWEST_UNITS;
         notes.extend((contest.is_some() && !has_enough_units).then_some(Note::TooFewUnits { needed: FEWEST_UNITS }));
         let decisive = contest.as_ref().filter(|_| has_enough_units);
-        let network_fits =
-            || self.all_runs().filter(|runs| runs.candidate.is_network()).flat_map(|runs| &runs.record.fits);
+        let diverged = self.networks().filter(|one| one.runs.failed > 0).count();
         Ok(Results {
             format: FORMAT,
             version: crate::VERSION.into(),
             task: dataset.targets.task(),
             rows: dataset.own_rows,
-            features: dataset.schema.features.iter().map(|feature| feature.name.clone()).collect(),
+            features: dataset.schema.feature_columns().into_iter().map(String::from).collect(),
             classes: dataset.schema.labels.classes.clone(),
             metric: settings.criteria.metric,
             scheme: settings.scheme,
@@ -110,77 +129,78 @@ impl Finished<'_> {
             beats_guessing: contest.as_ref().map(Contest::finds_signal),
             verdict: decisive
                 .zip(recommendation.as_ref())
-                .and_then(|(contest, chosen)| self.verdict(contest, chosen, &candidates)),
+                .and_then(|(contest, chosen)| contest.verdict(chosen, diverged)),
             recommendation,
             model,
             depth_effects: decisive.map(Contest::depth_effects).unwrap_or_default(),
             width_effects: decisive.map(Contest::width_effects).unwrap_or_default(),
+            tuning: self.tuning(),
             cca: None,
             candidates,
             binary: None,
             odds_ratios: Vec::new(),
             importance: Vec::new(),
             curves: Vec::new(),
+            effects: Vec::new(),
+            interactions: Vec::new(),
             notes,
             data: dataset.account.clone(),
             settings: settings.portable(),
-            resamples_rows: contest.is_some() && matches!(self.comparing.comparison(), Comparison::Bootstrap),
+            resamples_rows: contest.is_some() && matches!(round.comparison(), Comparison::Bootstrap),
             starts_from_checkpoint: self.study.start.is_some(),
-            stops_early: settings.recipe.patience > 0
-                && network_fits().all(|fit| fit.stops_early || fit.has_diverged()),
+            stops_early: settings.recipe.patience > 0 && self.networks().all(|one| one.runs.all_stop_early),
+            is_calibrated: self.is_calibrated,
             pictures: Pictures::default(),
         })
     }
 
     fn recommend(&self, contest: &Contest) -> Option<Recommendation> {
-        if !matches!(self.study.settings.scheme, Scheme::TestFile { .. }) {
-            return contest.recommend();
+        match own_stage(self.study) {
+            Stage::Comparing => contest.recommend(),
+            Stage::Choosing => contest.confirm(self.contest(Stage::Choosing, self.key.named("choosing")).as_ref()),
         }
-        let chooser =
-            self.choosing.as_ref().and_then(|round| round.contest(self.candidates, self.key.named("choosing")));
-        contest.confirm(chooser.as_ref())
     }
 
-    fn verdict(&self, contest: &Contest, chosen: &Recommendation, candidates: &[CandidateResult]) -> Option<Verdict> {
-        let diverged = candidates.iter().filter(|one| one.rung == Rung::Network && one.failed_runs > 0).count();
-        let mut verdict = contest.verdict(chosen, diverged)?;
-        let units = &self.comparing.held_out.units;
-        if !units.are_rows() {
-            verdict.summary += &format!(" Scored on {}.", units.summary());
-        }
-        Some(verdict)
+    /// All networks of a split share it.
+    fn tuning(&self) -> Option<TuningSummary> {
+        let runs = &self.networks().find(|one| one.runs.failed == 0).filter(|_| self.study.settings.has_pilot())?.runs;
+        let by_split = runs.fittings.iter().filter_map(|fitting| fitting.tuning).collect();
+        Some(TuningSummary { saved: runs.saved_fitting.tuning?, by_split })
     }
 
     /// The network with the lowest training loss or, if there is none, the first baseline.
     fn best_fitting(&self) -> Option<String> {
-        let networks = self.all_runs().filter(|runs| runs.candidate.is_network());
-        let losses = networks.filter_map(|runs| Some((runs.saved()?.scores?.loss(), runs)));
-        let best = losses.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, runs)| runs);
-        best.or_else(|| self.all_runs().find(|runs| runs.saved().is_some())).map(|runs| runs.candidate.name.clone())
+        let losses = self.networks().filter_map(|one| Some((one.runs.saved_loss?, one)));
+        let best = losses.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, one)| one);
+        best.or_else(|| self.finalists.iter().find(|one| one.saved.is_some())).map(|one| one.name.clone())
     }
 
     /// The recommended candidate and then the better baseline, if they have held-out predictions.
-    fn featured(&self, results: &Results) -> Vec<usize> {
+    fn featured(&self, results: &Results) -> Vec<&Finalist> {
         let baseline = results.verdict.as_ref().map(|verdict| &verdict.baseline).filter(|&name| *name != results.model);
-        let positions = [&results.model].into_iter().chain(baseline).filter_map(|name| self.position(name));
-        positions.filter(|&index| !self.comparing.entries[index].passes.is_empty()).collect()
+        let named = |name: &String| self.finalists.iter().find(|one| one.name == *name);
+        [&results.model]
+            .into_iter()
+            .chain(baseline)
+            .filter_map(named)
+            .filter(|one| !one.comparing.passes.is_empty())
+            .collect()
     }
 
     /// Where the recommended candidate is right and wrong on held-out rows.
     fn add_diagnostics(&self, results: &mut Results) -> Result<()> {
         let Study { dataset, settings, backend, .. } = self.study;
-        let held_out = &self.comparing.held_out;
-        let passes = |index: usize| &self.comparing.entries[index].passes;
+        let held_out = &self.rounds.comparing.held_out;
         let featured = self.featured(results);
-        let Some(&chosen) = featured.first() else { return Ok(()) };
-        results.binary = BinaryScores::new(held_out, passes(chosen), &results.classes, self.key);
-        let curves = |&index: &usize| {
-            Some(Curves::new(&self.candidates[index].name, held_out.truth.with_probabilities(&passes(index)[0])?))
+        let Some(chosen) = featured.first() else { return Ok(()) };
+        results.binary = BinaryScores::new(held_out, &chosen.comparing.passes, &results.classes, self.key);
+        let curves = |one: &&Finalist| {
+            Some(Curves::new(&one.name, held_out.truth.with_probabilities(&one.comparing.passes[0])?))
         };
         results.curves = featured.iter().filter_map(curves).collect();
         if settings.has_report {
             let shuffling = Shuffling {
-                models: &self.runs(chosen).held_out_models(),
+                models: &chosen.held_out_models(self.study),
                 dataset,
                 metric: settings.criteria.metric,
                 decision: settings.decision,
@@ -206,10 +226,8 @@ impl Finished<'_> {
         let summary = |fit: &Canonical| CcaSummary { correlations: fit.correlations().to_vec(), ridge: fit.ridge };
         results.cca = canonical.as_ref().filter(|_| settings.has_baselines).map(summary);
 
-        let logistic = self.all_runs().find(|runs| runs.candidate.learner.gives_odds_ratios());
-        if let Some((pipeline, positive)) =
-            logistic.and_then(|runs| runs.saved_fits().saved).zip(settings.decision.positive())
-        {
+        let logistic = self.finalists.iter().find(|one| one.gives_odds_ratios).and_then(|one| one.saved.as_ref());
+        if let Some((pipeline, positive)) = logistic.zip(settings.decision.positive()) {
             results.odds_ratios = odds_ratios(pipeline, dataset, &standard, positive);
         }
         if settings.has_report {
@@ -222,49 +240,43 @@ impl Finished<'_> {
                 studies_circle: settings.studies_circle,
                 host: &host,
             };
-            survey.add_to(results, &self.all_runs().map(Runs::saved_fits).collect::<Vec<_>>(), held_out)?;
+            survey.add_to(results, &self.finalists.iter().map(Finalist::saved_fits).collect::<Vec<_>>(), held_out)?;
         }
         Ok(())
     }
 
     fn models(&self) -> Vec<Model> {
-        let bands: Vec<Option<Band>> =
-            (0..self.candidates.len()).into_par_iter().map(|index| self.band(index)).collect();
-        let mut packager = Packager::new(self.study);
-        self.all_runs().zip(bands).filter_map(|(runs, band)| packager.model(runs, band)).collect()
+        let packager = Packager::new(self.study);
+        self.finalists.par_iter().filter_map(|one| packager.model(one, self.band(one))).collect()
     }
 
-    /// From held-out rows of the training table, so that no saved model depends on a test file.
-    fn band(&self, candidate: usize) -> Option<Band> {
-        let round = match self.study.settings.scheme {
-            Scheme::TestFile { .. } => self.choosing.as_ref()?,
-            _ => &self.comparing,
-        };
-        let passes: Vec<&[f64]> = round.entries[candidate].passes.iter().filter_map(Predicted::numbers).collect();
-        Band::fit(&round.held_out.truth.numbers()?.values, &passes, round.held_out.units.count)
+    fn band(&self, finalist: &Finalist) -> Option<Band> {
+        let stage = own_stage(self.study);
+        let held_out = &self.rounds.get(stage)?.held_out;
+        let passes: Vec<&[f64]> = finalist.entry(stage).passes.iter().filter_map(Predicted::numbers).collect();
+        Band::fit(&held_out.truth.numbers()?.values, &passes, held_out.units.count)
     }
 
     fn held_out_table(&self, results: &Results) -> HeldOutTable {
         let Study { dataset, splits, settings, .. } = self.study;
-        let mut featured = self.featured(results);
-        featured.sort_unstable();
-        let predictions = |index: usize| CandidatePredictions {
-            name: self.candidates[index].name.clone(),
-            passes: self.comparing.entries[index].passes.clone(),
-        };
+        let featured = self.featured(results);
+        let in_order = self.finalists.iter().filter(|one| featured.iter().any(|other| other.name == one.name));
+        let predictions =
+            |one: &Finalist| CandidatePredictions { name: one.name.clone(), passes: one.comparing.passes.clone() };
         HeldOutTable {
             lines: pick(&dataset.lines, &splits.comparing.rows),
-            targets: dataset.targets.pick(&splits.comparing.rows),
+            targets: self.rounds.comparing.targets(),
             decision: settings.decision,
-            folds: self.comparing.folds(),
-            candidates: featured.into_iter().map(predictions).collect(),
+            folds: self.rounds.comparing.folds(),
+            candidates: in_order.map(predictions).collect(),
         }
     }
 }
 
 /// The model of a study that has one candidate and one run.
-pub(crate) fn only_model(study: &Study, candidate: &Candidate, record: &Record) -> Result<Model> {
-    Packager::new(study).model(Runs { study, candidate, record }, None).ok_or_else(|| {
+pub(crate) fn only_model(study: &Study, candidate: &Candidate, record: Record) -> Result<Model> {
+    let finalist = Finalist::new(study, candidate, record, &Rounds::new(study));
+    Packager::new(study).model(&finalist, None).ok_or_else(|| {
         let learning_rate = study.settings.recipe.learning_rate;
         notes::nothing_fitted(&[Note::Diverged { runs: 1, networks: vec![candidate.name.clone()], learning_rate }])
     })

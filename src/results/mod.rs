@@ -1,12 +1,15 @@
 //! Everything that an experiment found, and working it out from the records of its runs.
 
 mod assemble;
+mod blending;
+mod finalist;
 mod held_out;
+mod ladder;
 mod migration;
 mod notes;
+mod packaging;
 mod round;
 mod shapes;
-mod summary;
 
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +19,9 @@ pub(crate) use self::shapes::{Pictures, Scatter};
 use crate::Note;
 use crate::config::{Config, Metric, Task};
 use crate::dataset::{Account, UnitCount};
-use crate::evaluate::{BinaryScores, Curves, Effect, EffectCurve, Importance, Interaction, OddsRatio, Recommendation, Rung, Verdict};
+use crate::evaluate::{
+    BinaryScores, Curves, Effect, EffectCurve, Importance, Interaction, OddsRatio, Recommendation, Rung, Verdict,
+};
 use crate::learn::Tuning;
 use crate::plan::Scheme;
 use crate::task::Scores;
@@ -92,6 +97,9 @@ pub struct Results {
     pub starts_from_checkpoint: bool,
     /// Whether they could set rows aside to stop early, where that was asked for.
     pub stops_early: bool,
+    /// Whether their probabilities were calibrated on held-out rows.
+    #[serde(default)]
+    pub is_calibrated: bool,
     /// What the report draws from single rows. It is not stored.
     #[serde(skip)]
     pub(crate) pictures: Pictures,

@@ -1,27 +1,27 @@
 //! The runs of one round of splits, arranged for comparing the candidates.
 
-use rayon::prelude::*;
-
 use crate::Note;
-use crate::evaluate::{Comparison, Contender, Contest, HeldOut};
-use crate::learn::Candidate;
+use crate::evaluate::{Comparison, HeldOut};
 use crate::plan::{Round, SplitId, Study};
-use crate::random::Key;
-use crate::sweep::{Fit, Record};
-use crate::task::{Head, Predicted, Scores, Truth};
+use crate::summaries::pick;
+use crate::sweep::Fit;
+use crate::task::{Head, Predicted, Scores, Targets, Truth};
 
-/// Folds whose units differ in number by more than this factor are not compared one by one.
+/// Folds whose rows differ in number by more than this factor are not compared one by one.
 const MOST_UNEQUAL: usize = 3;
+/// The rows of a single split are cut into this many parts for cross-fitting.
+const PARTS: u32 = 4;
 
 pub(super) struct ScoredRound<'a> {
     study: &'a Study,
     round: &'a Round,
     pub held_out: HeldOut,
-    /// One for each candidate.
-    pub entries: Vec<Entry>,
+    /// For each repeat and fold, the places of its test rows among the round's.
+    places: Vec<Vec<Vec<u32>>>,
 }
 
 /// One candidate's part in a round.
+#[derive(Default)]
 pub(super) struct Entry {
     /// Of each run that finished.
     pub run_scores: Vec<Scores>,
@@ -34,56 +34,86 @@ pub(super) struct Entry {
 }
 
 impl<'a> ScoredRound<'a> {
-    /// Takes the round's predictions out of `records`.
-    pub fn new(study: &'a Study, round: &'a Round, candidates: &[Candidate], records: &mut [Record]) -> Self {
-        let mut scored = Self { study, round, held_out: held_out(study, round), entries: Vec::new() };
-        let orders: Vec<Vec<u32>> = round.repeats.iter().map(|folds| table_order(study, folds)).collect();
-        let entry = |(record, candidate): (&mut Record, &Candidate)| scored.entry(&mut record.fits, candidate, &orders);
-        scored.entries = records.par_iter_mut().zip(candidates).map(entry).collect();
-        scored
+    pub fn new(study: &'a Study, round: &'a Round) -> Self {
+        let mut place_of = vec![0; study.dataset.rows()];
+        round.rows.iter().zip(0..).for_each(|(&row, place)| place_of[row as usize] = place);
+        let of_repeat =
+            |folds: &Vec<SplitId>| folds.iter().map(|&split| pick(&place_of, &study.splits[split].test)).collect();
+        let places: Vec<Vec<Vec<u32>>> = round.repeats.iter().map(of_repeat).collect();
+        let held_out = held_out(study, round, places.first().map_or(&[], Vec::as_slice));
+        Self { study, round, held_out, places }
     }
 
-    /// `fits` are in the order of their runs.
-    fn entry(&self, fits: &mut [Fit], candidate: &Candidate, orders: &[Vec<u32>]) -> Entry {
-        let splits = &self.study.splits;
-        let metric = self.study.settings.criteria.metric;
-        let on_split = |fits: &[Fit], split: SplitId| {
-            fits.partition_point(|fit| fit.run.split < split)..fits.partition_point(|fit| fit.run.split <= split)
-        };
-        let scores_on = |split: SplitId| fits[on_split(fits, split)].iter().filter_map(|fit| fit.scores);
-        let weighted = |split: SplitId| scores_on(split).map(move |scores| (scores, splits[split].test.len() as f64));
-        let runs: Vec<(Scores, f64)> = self.round.splits().flat_map(weighted).collect();
-        let split_score = |split| metric.pool(scores_on(split).filter_map(|scores| Some((scores.get(metric)?, 1.0))));
-        let split_scores = self.round.splits().filter_map(split_score).collect();
+    pub fn repeats(&self) -> usize {
+        self.round.repeats.len()
+    }
 
+    pub fn targets(&self) -> Targets {
+        self.study.dataset.targets.pick(&self.round.rows)
+    }
+
+    /// Takes the round's predictions out of one candidate's `fits`, which are in the order of their runs.
+    pub fn take_entry(&self, fits: &mut [Fit], seeds: usize) -> Entry {
+        let first_on = |fits: &[Fit], split: SplitId| fits.partition_point(|fit| fit.run.split < split);
+        let scores_on = |split| fits[first_on(fits, split)..][..seeds].iter().filter_map(|fit| fit.scores).collect();
+        let scores = self.round.splits().map(scores_on).collect();
         let mut passes = Vec::new();
         let has_diverged = fits.iter().any(Fit::has_diverged);
-        for (folds, order) in self.round.repeats.iter().zip(orders).filter(|_| !has_diverged) {
-            for seed in 0..splits.seeds_on(folds[0], candidate.learner.seeds(self.study)) {
-                let parts = folds.iter().filter_map(|&split| fits[on_split(fits, split).start + seed].predicted.take());
-                passes.extend(Predicted::joined(parts).map(|by_fold| by_fold.pick(order)));
+        for (folds, places) in self.round.repeats.iter().zip(&self.places).filter(|_| !has_diverged) {
+            let order = table_order(places);
+            for seed in 0..seeds {
+                let parts = folds.iter().filter_map(|&split| fits[first_on(fits, split) + seed].predicted.take());
+                passes.extend(Predicted::joined(parts).map(|by_fold| by_fold.pick(&order)));
             }
         }
-        let scores = self.held_out.truth.pool(&runs);
-        Entry { run_scores: runs.into_iter().map(|(scores, _)| scores).collect(), scores, split_scores, passes }
+        self.entry(scores, passes)
     }
 
-    /// `None` if no candidate can be compared on held-out rows.
-    pub fn contest<'c>(&'c self, candidates: &'c [Candidate], key: Key) -> Option<Contest<'c>> {
-        let contender = |(candidate, entry): (&'c Candidate, &'c Entry)| {
-            (candidate.learner.competes() && !entry.passes.is_empty()).then_some(Contender {
-                name: &candidate.name,
-                rung: candidate.learner.rung(),
-                depth: candidate.shape.hidden().len(),
-                size: candidate.size,
-                parameters: candidate.shape.parameters(),
-                scores: entry.scores?,
-                split_scores: &entry.split_scores,
-                passes: &entry.passes,
-            })
-        };
-        let contenders = candidates.iter().zip(&self.entries).filter_map(contender).collect();
-        Contest::new(contenders, &self.held_out, self.study.settings.criteria, self.comparison(), key)
+    /// `by_split` has the scores of each split's runs.
+    fn entry(&self, by_split: Vec<Vec<Scores>>, passes: Vec<Predicted>) -> Entry {
+        let metric = self.study.settings.criteria.metric;
+        let sizes = self.places.iter().flatten().map(|places| places.len() as f64);
+        let weighted =
+            by_split.iter().zip(sizes).flat_map(|(runs, rows)| runs.iter().map(move |&scores| (scores, rows)));
+        let split_score =
+            |runs: &Vec<Scores>| metric.pool(runs.iter().filter_map(|scores| Some((scores.get(metric)?, 1.0))));
+        Entry {
+            scores: self.held_out.truth.pool(&weighted.collect::<Vec<_>>()),
+            split_scores: by_split.iter().filter_map(split_score).collect(),
+            run_scores: by_split.concat(),
+            passes,
+        }
+    }
+
+    /// Scores predictions that no run made by itself.
+    pub fn entry_of_passes(&self, passes: Vec<Predicted>) -> Entry {
+        let mut by_split = Vec::new();
+        for (folds, seeds) in self.places.iter().zip(passes.chunks(passes.len() / self.repeats())) {
+            for places in folds {
+                let truth = self.held_out.truth.pick(places);
+                by_split.push(seeds.iter().filter_map(|pass| truth.scores(&pass.pick(places))).collect());
+            }
+        }
+        self.entry(by_split, passes)
+    }
+
+    /// The round's places, cut into parts that keep units whole.
+    pub fn parts(&self) -> Vec<Vec<u32>> {
+        if self.places[0].len() > 1 {
+            return self.places[0].clone();
+        }
+        let places = || 0..self.round.rows.len() as u32;
+        (0..PARTS)
+            .map(|part| places().filter(|&place| self.held_out.units.of(place) % PARTS == part).collect())
+            .collect()
+    }
+
+    /// The same from each part's passes.
+    pub fn entry_of_parts(&self, by_part: Vec<Vec<Predicted>>, parts: &[Vec<u32>]) -> Entry {
+        let order = table_order(parts);
+        let mut by_part: Vec<_> = by_part.into_iter().map(Vec::into_iter).collect();
+        let next_pass = || Some(Predicted::joined(by_part.iter_mut().filter_map(Iterator::next))?.pick(&order));
+        self.entry_of_passes(std::iter::from_fn(next_pass).collect())
     }
 
     pub fn comparison(&self) -> Comparison {
@@ -117,36 +147,31 @@ impl<'a> ScoredRound<'a> {
 
     /// For each repeat, the fold of each of the round's rows, from 1.
     pub fn folds(&self) -> Vec<Vec<u32>> {
-        let of_repeat = |folds: &Vec<SplitId>| {
-            let sizes = folds.iter().map(|&split| self.study.splits[split].test.len());
-            let by_fold: Vec<u32> = sizes.zip(1..).flat_map(|(rows, fold)| std::iter::repeat_n(fold, rows)).collect();
-            crate::summaries::pick(&by_fold, &table_order(self.study, folds))
+        let of_repeat = |folds: &Vec<Vec<u32>>| {
+            let by_fold = folds.iter().zip(1..).flat_map(|(places, fold)| std::iter::repeat_n(fold, places.len()));
+            pick(&by_fold.collect::<Vec<u32>>(), &table_order(folds))
         };
-        self.round.repeats.iter().map(of_repeat).collect()
+        self.places.iter().map(of_repeat).collect()
     }
 }
 
-/// For each of a repeat's rows in the table's order, its place among the test rows taken fold by fold.
-fn table_order(study: &Study, folds: &[SplitId]) -> Vec<u32> {
-    let by_fold: Vec<u32> = folds.iter().flat_map(|&split| &study.splits[split].test).copied().collect();
-    let mut places: Vec<u32> = (0..by_fold.len() as u32).collect();
-    places.sort_by_key(|&place| by_fold[place as usize]);
-    places
+/// For each place, where it comes when the parts are taken in turn.
+fn table_order(parts: &[Vec<u32>]) -> Vec<u32> {
+    let mut order = vec![0; parts.iter().map(Vec::len).sum()];
+    parts.iter().flatten().zip(0..).for_each(|(&place, turn)| order[place as usize] = turn);
+    order
 }
 
-fn held_out(study: &Study, round: &Round) -> HeldOut {
+/// `folds` are the places of the first repeat's.
+fn held_out(study: &Study, round: &Round, folds: &[Vec<u32>]) -> HeldOut {
     let Study { dataset, splits, settings, .. } = study;
     let mut truth = Truth::new(dataset.targets.pick(&round.rows), Head::default(), settings.decision);
     if let Truth::Numbers(numbers) = &mut truth {
-        // Each row has a guess of its own: the mean of its fold's training rows, in the first repeat.
-        let folds = round.first_repeat();
-        let guesses = |&split: &SplitId| {
+        // Each row has a guess of its own: the mean of its fold's training rows.
+        for (&split, places) in round.first_repeat().iter().zip(folds) {
             let mean = Head::fit(&dataset.targets, &splits[split].train).in_table_units(0.0);
-            std::iter::repeat_n(mean, splits[split].test.len())
-        };
-        let by_fold: Vec<f64> = folds.iter().flat_map(guesses).collect();
-        numbers.guess_errors =
-            numbers.residuals(&crate::summaries::pick(&by_fold, &table_order(study, folds))).collect();
+            places.iter().for_each(|&place| numbers.guess_errors[place as usize] -= mean);
+        }
     }
     HeldOut { truth, units: dataset.units.pick(&round.rows) }
 }

@@ -75,7 +75,7 @@ fn check_size(study: &Study, candidates: &[Candidate], costs: &[Cost], threads: 
     let rows = dataset.rows();
     let width = dataset.inputs.width();
     let outputs = (rows * dataset.targets.outputs().max(2)) as f64;
-    let table = rows * (2 * dataset.inputs.columns.len() + width);
+    let table = rows * (2 * dataset.inputs.columns.len() + width + settings.inputs.widest());
     let mut held = (table + splits.ids().len() * (2 * rows + 3 * ENCODER_FLOATS * width)) as f64;
     let mut working: f64 = 0.0;
     for (candidate, cost) in candidates.iter().zip(costs) {

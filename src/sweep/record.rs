@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use crate::learn::Fitting;
 use crate::model::sealed::{Bundle, Sealed};
 use crate::model::{Outline, Pipeline};
 use crate::plan::RunSpec;
@@ -17,9 +18,9 @@ pub(crate) struct Fit {
     pub status: Status,
     /// On the split's test rows, if it has any.
     pub scores: Option<Scores>,
-    /// A baseline's ridge or penalty.
-    pub regularisation: Option<f64>,
-    pub stops_early: bool,
+    pub fitting: Fitting,
+    /// The log-loss or RMSE on some of its training rows, in the first repeat.
+    pub training_loss: Option<f64>,
     /// Under resubstitution, in place of the predictions.
     pub confusion: Vec<Vec<usize>>,
     /// For the split's test rows, if they are held out.
@@ -43,8 +44,8 @@ impl Fit {
             run,
             status: Status::Diverged,
             scores: None,
-            regularisation: None,
-            stops_early: false,
+            fitting: Fitting::default(),
+            training_loss: None,
             confusion: Vec::new(),
             predicted: None,
             pipeline: None,

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::worker::{self, Done};
 use super::{Jobs, Record, Shard};
 use crate::folder::{RunFile, RunFolder};
-use crate::learn::{JobHandle, Shared, SplitData, StateFile};
+use crate::learn::{JobHandle, Matrices, Shared, StateFile};
 use crate::plan::Study;
 use crate::{Cancellation, Error, Result};
 
@@ -91,8 +91,8 @@ impl<'a> Sweep<'a> {
         }
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
         let pool = pool.map_err(|error| Error::Limit(format!("cannot start {threads} threads: {error}")))?;
-        let (matrix, splits) = pool.install(|| SplitData::prepare(self.study));
-        let crew = Crew { pool: &pool, shared: &Shared::new(self.study, &matrix, &splits), cancellation };
+        let matrices = pool.install(|| Matrices::new(self.study));
+        let crew = Crew { pool: &pool, shared: &Shared::new(self.study, &matrices), cancellation };
 
         let total: f64 = self.pending.iter().map(|&job| self.jobs.all[job].cost).sum();
         let mut so_far = 0.0;

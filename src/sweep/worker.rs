@@ -2,13 +2,19 @@
 
 use std::time::Instant;
 
+use rand::seq::IndexedRandom;
+
 use super::jobs::{Job, keeps_model};
 use super::record::{EpochLoss, Status};
 use super::{Fit, Record};
 use crate::Result;
 use crate::learn::{Candidate, JobHandle, Learned, Shared};
-use crate::plan::{RunSpec, Study};
+use crate::model::Pipeline;
+use crate::plan::RunSpec;
 use crate::task::{Head, Truth};
+
+/// The training loss is measured on at most this many rows.
+const TRAINING_SAMPLE: usize = 2000;
 
 /// A job that this process has done.
 pub(super) struct Done {
@@ -26,7 +32,7 @@ pub(super) fn run(job: &Job, candidate: &Candidate, shared: &Shared, handle: &Jo
         if let Some(learned) = &outcome {
             record.add_history(learned.history.iter().map(|&loss| EpochLoss { sum: loss.into(), runs: 1.0 }));
         }
-        record.fits.push(outcome.map_or(Fit::diverged(run), |learned| score(study, run, learned)));
+        record.fits.push(outcome.map_or(Ok(Fit::diverged(run)), |learned| score(shared, run, learned))?);
     }
     // Of many seeds on all rows only the best is saved, so the others need not be stored.
     if !study.settings.scheme.holds_out() && !study.settings.studies_circle {
@@ -39,20 +45,33 @@ pub(super) fn run(job: &Job, candidate: &Candidate, shared: &Shared, handle: &Jo
     Ok(Done { record, training_seconds: batch.training_seconds, all_seconds: started.elapsed().as_secs_f64() })
 }
 
-fn score(study: &Study, run: RunSpec, learned: Learned) -> Fit {
+fn score(shared: &Shared, run: RunSpec, learned: Learned) -> Result<Fit> {
+    let study = shared.study;
     let split = &study.splits[run.split];
     let targets = &study.dataset.targets;
     let truth = Truth::new(targets.pick(&split.test), Head::fit(targets, &split.train), study.settings.decision);
     let predicted = learned.pipeline.finish(learned.outputs);
     let holds_out = study.settings.scheme.holds_out();
-    Fit {
+    let is_first = holds_out && run.seed == 0 && study.splits.comparing.first_repeat().contains(&run.split);
+    let training_loss = is_first.then(|| training_loss(shared, run, &learned.pipeline)).transpose()?.flatten();
+    Ok(Fit {
         run,
         status: if learned.converged { Status::Finished } else { Status::NotConverged },
         scores: truth.scores(&predicted),
-        regularisation: learned.regularisation,
-        stops_early: learned.stops_early,
+        fitting: learned.fitting,
+        training_loss,
         confusion: if holds_out { Vec::new() } else { truth.confusion(&predicted) },
         predicted: holds_out.then_some(predicted),
         pipeline: keeps_model(study, run).then_some(learned.pipeline),
-    }
+    })
+}
+
+fn training_loss(shared: &Shared, run: RunSpec, pipeline: &Pipeline) -> Result<Option<f64>> {
+    let dataset = &shared.study.dataset;
+    let split = &shared.study.splits[run.split];
+    let rows: Vec<u32> =
+        split.train.sample(&mut split.key.named("training loss").stream(), TRAINING_SAMPLE).copied().collect();
+    let predicted = pipeline.on(&shared.host)?.predict(&dataset.inputs, &rows)?;
+    let truth = Truth::new(dataset.targets.pick(&rows), pipeline.head, shared.study.settings.decision);
+    Ok(truth.scores(&predicted).map(|scores| scores.loss()))
 }

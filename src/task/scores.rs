@@ -6,7 +6,7 @@ use super::classes::{Ranking, mean_by_class};
 use super::{ClassPredictions, ClassScores, ClassTruth, Classes, Decision, Head, NumberScores, NumberTruth};
 use super::{Predicted, Targets};
 use crate::config::Metric;
-use crate::summaries::{mean, weighted_mean};
+use crate::summaries::{mean, pick, weighted_mean};
 
 const SAME_TASK: &str = "a model predicts what its table holds";
 
@@ -78,6 +78,15 @@ impl Truth {
         match self {
             Self::Classes(truth) => truth.classes.labels.len(),
             Self::Numbers(truth) => truth.values.len(),
+        }
+    }
+
+    pub fn pick(&self, rows: &[u32]) -> Self {
+        match self {
+            Self::Classes(truth) => Self::Classes(ClassTruth { classes: truth.classes.pick(rows), ..*truth }),
+            Self::Numbers(NumberTruth { values, guess_errors }) => {
+                Self::Numbers(NumberTruth { values: pick(values, rows), guess_errors: pick(guess_errors, rows) })
+            }
         }
     }
 

@@ -64,17 +64,21 @@ impl<'a> BurnStep<'a> {
             fill: stacked(|set| &set.input_scaling.fill),
             shift: stacked(|set| &set.input_scaling.shift),
             scale: stacked(|set| &set.input_scaling.scale),
+            low: stacked(|set| &set.input_scaling.low),
+            high: stacked(|set| &set.input_scaling.high),
         }
     }
 
     /// Scaled inputs `[runs, length, width]`. Lists shorter than `length` are padded with row 0.
     fn gather(&self, rows: &[&[u32]], length: usize, scaling: &InputScaling<Tensor<3>>) -> Tensor<3> {
-        let InputScaling { fill, shift, scale } = scaling;
+        let InputScaling { fill, shift, scale, low, high } = scaling;
         let padded = rows.iter().flat_map(|rows| rows.iter().copied().chain(std::iter::repeat(0)).take(length));
         let dims = [rows.len(), length, self.matrix.width];
         let values = self.table.clone().select(0, self.integers(padded.collect(), [rows.len() * length])).reshape(dims);
         let filled = values.clone().mask_where(values.greater_equal_elem(MISSING), fill.clone().expand(dims));
-        (filled - shift.clone()) * scale.clone()
+        ((filled - shift.clone()) * scale.clone())
+            .max_pair(low.clone().expand(dims))
+            .min_pair(high.clone().expand(dims))
     }
 
     /// Each run's summed loss `[runs, 1]`, from logits `[runs, length, classes]`.

@@ -4,6 +4,7 @@ use super::recipe::Recipe;
 use crate::config::ClassWeights;
 use crate::dataset::dealing::{SetAside, set_aside};
 use crate::dataset::{Dataset, Scaling};
+use crate::model::Piece;
 use crate::random::Key;
 use crate::task::{Classes, Head, Targets};
 
@@ -19,7 +20,7 @@ pub(crate) struct Matrix {
     /// `[rows, width]`, then the spare zeros.
     pub(super) values: Vec<f32>,
     pub(super) rows: usize,
-    pub(super) width: usize,
+    pub width: usize,
     pub(super) targets: StoredTargets,
     /// Centres and scales in f64 before rounding. Each run's own scaling cancels it, so nothing is learned from it.
     storage: Scaling,
@@ -49,6 +50,19 @@ impl Matrix {
             targets: StoredTargets::new(dataset),
             storage,
         }
+    }
+
+    /// The matrix with a column for each of `sources`.
+    pub fn with_sources(self, sources: &[u32]) -> Self {
+        if sources.iter().copied().eq(0..self.width as u32) {
+            return self;
+        }
+        let mut values = Vec::with_capacity(self.rows * sources.len() + SPARE);
+        for row in self.values.chunks_exact(self.width).take(self.rows) {
+            values.extend(sources.iter().map(|&source| row[source as usize]));
+        }
+        values.extend([0.0; SPARE]);
+        Self { values, width: sources.len(), ..self }
     }
 
     /// Each row's class; empty for a numeric target.
@@ -98,25 +112,35 @@ fn to_stored(value: f64) -> f32 {
     value.clamp(-LARGEST_STORED, LARGEST_STORED) as f32
 }
 
-/// A run's scaling of the inputs, in the matrix's units: `(cell or fill - shift) * scale`.
+/// A run's scaling of the inputs, in the matrix's units: `clamp((cell or fill - shift) * scale, low, high)`.
 pub(super) struct InputScaling<List> {
     pub fill: List,
     pub shift: List,
     pub scale: List,
+    pub low: List,
+    pub high: List,
 }
 
 impl InputScaling<Vec<f32>> {
     /// Each list is followed by the spare zeros.
-    fn new(matrix: &Matrix, scaling: &Scaling) -> Self {
+    fn new(matrix: &Matrix, scaling: &Scaling, pieces: &[Piece]) -> Self {
         let storage = &matrix.storage;
-        let padded = |value: &dyn Fn(usize) -> f64| -> Vec<f32> {
-            (0..matrix.width).map(|input| to_stored(value(input))).chain([0.0; SPARE]).collect()
+        let padded = |value: &dyn Fn(Piece, usize) -> f64| -> Vec<f32> {
+            let pieces = (0..matrix.width).map(|column| pieces.get(column).copied().unwrap_or(Piece::identity(column)));
+            pieces.map(|piece| to_stored(value(piece, piece.source as usize))).chain([0.0; SPARE]).collect()
         };
-        let stored = |values: &[f64]| padded(&|input| (values[input] - storage.shift[input]) * storage.scale[input]);
+        let stored = |value: f64, input: usize| (value - storage.shift[input]) * storage.scale[input];
+        // Where the piece is 0, in the table's units.
+        let zero = |piece: Piece, input: usize| match scaling.scale[input] {
+            0.0 => scaling.shift[input],
+            scale => scaling.shift[input] + f64::from(piece.shift) / scale,
+        };
         Self {
-            fill: stored(&scaling.fill),
-            shift: stored(&scaling.shift),
-            scale: padded(&|input| scaling.scale[input] / storage.scale[input]),
+            fill: padded(&|_, input| stored(scaling.fill[input], input)),
+            shift: padded(&|piece, input| stored(zero(piece, input), input)),
+            scale: padded(&|piece, input| f64::from(piece.scale) * scaling.scale[input] / storage.scale[input]),
+            low: padded(&|piece, _| piece.low.into()),
+            high: padded(&|piece, _| piece.high.into()),
         }
     }
 }
@@ -149,6 +173,8 @@ impl TargetScaling {
 pub(crate) struct SetSpec<'a> {
     pub rows: &'a [u32],
     pub scaling: &'a Scaling,
+    /// One for each of the matrix's columns; or none, for the scaled inputs as they are.
+    pub pieces: &'a [Piece],
     pub head: Head,
     /// Chooses the rows for early stopping and for temperature scaling.
     pub key: Key,
@@ -178,7 +204,7 @@ impl TrainingSet {
         Self {
             temperature_rows: sample(&rows, TEMPERATURE_ROWS, spec.key.named("temperature")),
             class_weights: class_weights.unwrap_or_default(),
-            input_scaling: InputScaling::new(matrix, spec.scaling),
+            input_scaling: InputScaling::new(matrix, spec.scaling, spec.pieces),
             target_scaling: TargetScaling::new(matrix, spec.head),
             rows,
             validation,

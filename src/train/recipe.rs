@@ -1,6 +1,8 @@
 //! The two recipes: a default for every training key.
 
-use crate::config::{BatchSize, ClassWeights, Init, Optimizer, RecipeName, Schedule, StepChoice, Task, TrainingConfig};
+use crate::config::{
+    BatchSize, ClassWeights, Init, Optimizer, RecipeName, Schedule, StepChoice, Strength, Task, TrainingConfig,
+};
 use crate::model::Shape;
 use crate::task::Loss;
 
@@ -16,6 +18,8 @@ const USUAL_EPOCHS: usize = 150;
 #[derive(Clone, Debug)]
 pub(crate) struct Recipe {
     pub name: RecipeName,
+    /// The other fields are those of the light strength, until [`Self::at_strength`] applies it.
+    pub strength: Strength,
     pub epochs: usize,
     pub batch_size: BatchSize,
     pub learning_rate: f64,
@@ -49,8 +53,14 @@ impl Recipe {
         // Keys that apply only to classes are left neutral for numbers, so that the recipe says only what is done.
         let has_classes = task == Task::Classification;
         let label_smoothing = if has_classes { config.label_smoothing.unwrap_or(pick(0.1, 0.0)) } else { 0.0 };
+        // A user who sets how long or how hard to train means just that.
+        let is_open = config.epochs.is_none()
+            && config.weight_decay.is_none()
+            && config.dropout.is_none()
+            && config.patience.is_none();
         Self {
             name,
+            strength: config.strength.unwrap_or(if tuned && is_open { Strength::Auto } else { Strength::Light }),
             epochs: config.epochs.unwrap_or(if tuned { tuned_epochs(rows, batch_size) } else { PLAIN_EPOCHS }),
             batch_size,
             learning_rate: config.learning_rate.unwrap_or(if adam { pick(0.007, 0.001) } else { pick(0.1, 0.01) }),
@@ -72,10 +82,22 @@ impl Recipe {
         }
     }
 
+    /// The recipe that trains at this strength.
+    pub fn at_strength(&self, strength: Strength) -> Self {
+        let (share_of_epochs, times_decay) = match strength {
+            Strength::Auto | Strength::Light => (1.0, 1.0),
+            Strength::Medium => (0.35, 3.0),
+            Strength::Strong => (0.12, 10.0),
+        };
+        let epochs = (self.epochs as f64 * share_of_epochs).ceil() as usize;
+        Self { strength: Strength::Light, epochs, weight_decay: self.weight_decay * times_decay, ..self.clone() }
+    }
+
     /// The table that gives this recipe for any number of rows.
     pub fn to_config(&self) -> TrainingConfig {
         TrainingConfig {
             recipe: Some(self.name),
+            strength: Some(self.strength),
             epochs: Some(self.epochs),
             batch_size: Some(self.batch_size),
             learning_rate: Some(self.learning_rate),

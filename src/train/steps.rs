@@ -31,7 +31,7 @@ pub(super) fn work_per_row(shape: &Shape) -> usize {
 /// The implementations that a backend offers, over one shared matrix.
 pub(crate) struct Steps<'a> {
     pub(super) backend: &'a Backend,
-    pub(super) matrix: &'a Matrix,
+    pub matrix: &'a Matrix,
     #[cfg_attr(not(feature = "flex"), expect(dead_code, reason = "ndarray has only the Burn step"))]
     choice: StepChoice,
     /// Made when first needed, since it uploads the matrix.

@@ -18,7 +18,7 @@ fn with_clues<T>(rows: &[Row], identifiers: &[Identifier], dates: &[DateColumn],
     let width = rows[0].cells.len();
     let column =
         |place: usize| Encoded::Numbers { values: rows.iter().map(|row| row.cells[place]).collect(), indicator: false };
-    let inputs = Inputs { columns: (0..width).map(column).collect() };
+    let inputs = Inputs::new((0..width).map(column).collect());
     let strata: Vec<u32> = rows.iter().map(|row| row.class).collect();
     let names = vec!["x"; width];
     let key = Key::new(0);

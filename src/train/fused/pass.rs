@@ -257,19 +257,22 @@ impl<S: Simd> Pass<'_, S> {
         let values = &self.matrix.values[..];
         let width = self.matrix.width;
         let padded = width.next_multiple_of(S::F32_LANES);
-        let InputScaling { fill, shift, scale } = &self.set.input_scaling;
+        let InputScaling { fill, shift, scale, low, high } = &self.set.input_scaling;
         let fill = S::as_simd_f32s(&fill[..padded]).0;
         let shift = S::as_simd_f32s(&shift[..padded]).0;
         let scale = S::as_simd_f32s(&scale[..padded]).0;
+        let low = S::as_simd_f32s(&low[..padded]).0;
+        let high = S::as_simd_f32s(&high[..padded]).0;
         simd.vectorize(
             #[inline(always)]
             move || {
                 for (inputs, &row) in inputs.chunks_exact_mut(stride).zip(rows) {
                     let cells = S::as_simd_f32s(&values[row as usize * width..][..padded]).0;
-                    let columns = S::as_mut_simd_f32s(inputs).0.iter_mut().zip(cells).zip(fill).zip(shift).zip(scale);
-                    for ((((input, &cell), &fill), &shift), &scale) in columns {
-                        let cell = simd.select_f32s(simd.equal_f32s(cell, cell), cell, fill);
-                        *input = simd.mul_f32s(simd.sub_f32s(cell, shift), scale);
+                    let inputs = &mut S::as_mut_simd_f32s(inputs).0[..cells.len()];
+                    for at in 0..cells.len() {
+                        let cell = simd.select_f32s(simd.equal_f32s(cells[at], cells[at]), cells[at], fill[at]);
+                        let scaled = simd.mul_f32s(simd.sub_f32s(cell, shift[at]), scale[at]);
+                        inputs[at] = simd.min_f32s(simd.max_f32s(scaled, low[at]), high[at]);
                     }
                 }
             },

@@ -23,8 +23,9 @@ pub const CONSTANTS_AT: usize = 0;
 pub const ROWS_AT: usize = 1;
 pub const BATCHES_AT: usize = 2;
 pub const BATCH_COUNT_AT: usize = 3;
-/// A run's constants are the inputs' fills, shifts and scales, the target's shift and scale, and the class weights.
-const INPUT_CONSTANTS: usize = 3;
+/// A run's constants are the inputs' fills, shifts, scales, lows and highs, the target's shift and scale, and the
+/// class weights.
+const INPUT_CONSTANTS: usize = 5;
 const TARGET_CONSTANTS: usize = 2;
 
 const WORD: usize = size_of::<u32>();
@@ -282,7 +283,9 @@ fn gather(
         let cell = table[words[rows_at + row] as usize * width + column];
         let at = constants_at + column;
         let filled = select(cell >= MISSING, float_at(words, at), cell);
-        tile[row * stride + column] = (filled - float_at(words, at + width)) * float_at(words, at + 2 * width);
+        let scaled = (filled - float_at(words, at + width)) * float_at(words, at + 2 * width);
+        tile[row * stride + column] =
+            min(max(scaled, float_at(words, at + 3 * width)), float_at(words, at + 4 * width));
     }
     sync_cube();
 }

@@ -102,10 +102,10 @@ fn words(geometry: &Geometry, stack: &Stack, plans: &[BatchPlan]) -> Vec<u32> {
 
 /// A run's scaling and class weights, in the order that the kernel reads them.
 fn constants(set: &TrainingSet, width: usize) -> Vec<f32> {
-    let InputScaling { fill, shift, scale } = &set.input_scaling;
+    let InputScaling { fill, shift, scale, low, high } = &set.input_scaling;
     let TargetScaling { shift: target_shift, scale: target_scale } = set.target_scaling;
-    [&fill[..width], &shift[..width], &scale[..width], &[target_shift, target_scale][..], &set.class_weights[..]]
-        .concat()
+    let inputs = [fill, shift, scale, low, high].into_iter().flat_map(|list| &list[..width]);
+    inputs.chain(&[target_shift, target_scale]).chain(&set.class_weights).copied().collect()
 }
 
 impl<'a> GpuStep<'a> {

@@ -90,7 +90,7 @@ impl Case {
         let matrix = Matrix::new(&dataset, &scalings[0]);
         let mut sets = Vec::new();
         for (rows, scaling) in subsets.into_iter().zip(&scalings) {
-            let spec = SetSpec { rows, scaling, head: Head::fit(&dataset.targets, rows), key };
+            let spec = SetSpec { rows, scaling, pieces: &[], head: Head::fit(&dataset.targets, rows), key };
             sets.push(TrainingSet::new(&dataset, &matrix, &recipe, spec));
         }
         let shape = Shape::new(dataset.inputs.width(), hidden, dataset.targets.outputs());

@@ -1,0 +1,225 @@
+//! Weighted sums of candidates' outputs, fitted to their held-out predictions: temperature scaling for one candidate,
+//! and greedy ensemble selection (Caruana et al. 2004) for several.
+
+use rayon::prelude::*;
+
+use crate::task::{Predicted, Targets, softmax};
+
+/// A probability that rounded to 0 still has a finite logit.
+const LEAST_PROBABILITY: f32 = 1e-30;
+/// Weights are fitted on at most about this many outputs of each candidate.
+const MOST_CELLS: usize = 100_000;
+/// An ensemble starts with this many of the best, since picking one by one from nothing follows the noise.
+const FIRST_PICKS: usize = 3;
+const FURTHER_PICKS: usize = 9;
+const NEWTON_STEPS: usize = 8;
+/// Keeps the inverse temperature near 1 and the offset near 0 where the rows say little, as if by this many more.
+const PRIOR_ROWS: f64 = 2.0;
+const LEAST_FACTOR: f64 = 0.1;
+const MOST_FACTOR: f64 = 3.0;
+
+/// Outputs are `offsets + Σ factor × a source's`, where a source's outputs are its log-probabilities or its numbers.
+#[derive(Clone, Debug)]
+pub(crate) struct Blend {
+    /// One for each source.
+    pub factors: Vec<f64>,
+    /// One for each output.
+    pub offsets: Vec<f64>,
+}
+
+/// How large an ensemble may be.
+#[derive(Clone, Copy)]
+pub(crate) struct Budget<'a> {
+    pub members: usize,
+    pub parameters: usize,
+    /// Of each source.
+    pub sizes: &'a [usize],
+}
+
+/// Held-out predictions of several sources, for the same rows.
+pub(crate) struct Stacking {
+    /// For each source, `[rows, outputs]`.
+    outputs: Vec<Vec<f64>>,
+    targets: Targets,
+}
+
+fn outputs_of(predicted: &Predicted) -> Vec<f64> {
+    match predicted {
+        Predicted::Probabilities { values, .. } => {
+            values.iter().map(|value| value.max(LEAST_PROBABILITY).ln().into()).collect()
+        }
+        Predicted::Numbers(values) => values.clone(),
+    }
+}
+
+/// The loss that is left after temperature scaling.
+pub(crate) fn calibrated_loss(predicted: &Predicted, targets: &Targets) -> f64 {
+    let stacking = Stacking { outputs: vec![outputs_of(predicted)], targets: targets.clone() };
+    let Blend { factors, offsets } = stacking.calibrate(vec![1.0]);
+    let scaled =
+        stacking.outputs[0].iter().zip(offsets.iter().cycle()).map(|(output, offset)| factors[0] * output + offset);
+    stacking.loss(&scaled.collect::<Vec<_>>())
+}
+
+impl Blend {
+    /// `sources` are predictions for the same rows, one for each factor.
+    pub fn apply(&self, sources: &[&Predicted], rows: &[u32]) -> Predicted {
+        let width = self.offsets.len();
+        let mut sums = self.offsets.repeat(rows.len());
+        for (source, &factor) in sources.iter().zip(&self.factors).filter(|(_, factor)| **factor != 0.0) {
+            sums.iter_mut().zip(outputs_of(&source.pick(rows))).for_each(|(sum, output)| *sum += factor * output);
+        }
+        match sources[0] {
+            Predicted::Numbers(_) => Predicted::Numbers(sums),
+            Predicted::Probabilities { .. } => {
+                let logits = sums.into_iter().map(|logit| logit as f32).collect();
+                Predicted::Probabilities { values: softmax(logits, width), classes: width }
+            }
+        }
+    }
+}
+
+impl Stacking {
+    /// `sources` has each source's passes, which all predict the rows of `targets`. Only `rows` of them are used.
+    pub fn new(sources: &[Vec<&Predicted>], targets: &Targets, rows: &[u32]) -> Self {
+        let rows_per_pass = (MOST_CELLS / targets.outputs()).max(1);
+        let passes = sources[0].len().min(rows_per_pass.div_ceil(rows.len().max(1)));
+        // Fibonacci hashing keeps step with no pattern in the rows.
+        let share = (rows_per_pass as f64 / rows.len() as f64 * f64::from(u32::MAX)) as u32;
+        let rows: Vec<u32> = rows.iter().copied().filter(|row| row.wrapping_mul(0x9e37_79b9) <= share).collect();
+        let outputs =
+            |source: &Vec<&Predicted>| source[..passes].iter().flat_map(|pass| outputs_of(&pass.pick(&rows))).collect();
+        Self { outputs: sources.iter().map(outputs).collect(), targets: targets.pick(&rows.repeat(passes)) }
+    }
+
+    /// The summed log-loss or squared error.
+    fn loss(&self, outputs: &[f64]) -> f64 {
+        match &self.targets {
+            Targets::Numbers(values) => {
+                values.iter().zip(outputs).map(|(value, output)| (value - output).powi(2)).sum()
+            }
+            Targets::Classes(classes) => {
+                let of_row = |(logits, &label): (&[f64], &u32)| {
+                    let largest = logits.iter().copied().fold(f64::MIN, f64::max);
+                    let total: f32 = logits.iter().map(|logit| ((logit - largest) as f32).exp()).sum();
+                    f64::from(total.ln()) + largest - logits[label as usize]
+                };
+                outputs.chunks(classes.count).zip(&classes.labels).map(of_row).sum()
+            }
+        }
+    }
+
+    fn sum(&self, factors: &[f64]) -> Vec<f64> {
+        let mut sums = vec![0.0; self.outputs[0].len()];
+        for (outputs, &factor) in self.outputs.iter().zip(factors).filter(|(_, factor)| **factor != 0.0) {
+            sums.iter_mut().zip(outputs).for_each(|(sum, output)| *sum += factor * output);
+        }
+        sums
+    }
+
+    /// Adds the source that helps most, again and again, and keeps the best average that this passes through.
+    pub fn select(&self, budget: Budget) -> Blend {
+        let sources = self.outputs.len();
+        let alone: Vec<f64> = self.outputs.par_iter().map(|outputs| self.loss(outputs)).collect();
+        let mut ranked: Vec<usize> = (0..sources).collect();
+        ranked.sort_by(|&a, &b| alone[a].total_cmp(&alone[b]));
+        let has_room = |picks: &[f64], source: usize| {
+            let members = || (0..sources).filter(|&other| picks[other] > 0.0 || other == source);
+            let parameters: usize = members().map(|member| budget.sizes[member]).sum();
+            members().count() == 1 || (members().count() <= budget.members && parameters <= budget.parameters)
+        };
+        let shares = |picks: &[f64]| Vec::from_iter(picks.iter().map(|count| count / picks.iter().sum::<f64>()));
+
+        let mut picks = vec![0.0; sources];
+        for &source in ranked.iter().take(FIRST_PICKS) {
+            if has_room(&picks, source) {
+                picks[source] = 1.0;
+            }
+        }
+        let mut best = shares(&picks);
+        let mut least = self.loss(&self.sum(&best));
+        for _ in 0..FURTHER_PICKS {
+            let count: f64 = picks.iter().sum();
+            let sums = self.sum(&picks);
+            let with = |source: usize| {
+                let average = sums.iter().zip(&self.outputs[source]).map(|(sum, more)| (sum + more) / (count + 1.0));
+                (self.loss(&average.collect::<Vec<_>>()), source)
+            };
+            let open: Vec<usize> = (0..sources).filter(|&source| has_room(&picks, source)).collect();
+            let trials: Vec<(f64, usize)> = open.into_par_iter().map(with).collect();
+            let Some((loss, source)) = trials.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)) else { break };
+            picks[source] += 1.0;
+            if loss < least {
+                least = loss;
+                best = shares(&picks);
+            }
+        }
+        self.calibrate(best)
+    }
+
+    /// Temperature scaling (Guo et al. 2017) of a sum with these shares, and for two classes an offset as well (Platt
+    /// 1999), by Newton's method. Numbers are left as they are.
+    pub fn calibrate(&self, shares: Vec<f64>) -> Blend {
+        let mut offsets = vec![0.0; self.targets.outputs()];
+        let Targets::Classes(classes) = &self.targets else { return Blend { factors: shares, offsets } };
+        let logits = self.sum(&shares);
+        let mut factor = 1.0;
+        for _ in 0..NEWTON_STEPS {
+            let mut newton = Newton::from_prior(factor, offsets[0]);
+            let scaled =
+                logits.iter().zip(offsets.iter().cycle()).map(|(logit, offset)| (factor * logit + offset) as f32);
+            let probabilities = softmax(scaled.collect(), classes.count);
+            let rows = probabilities.chunks(classes.count).zip(logits.chunks(classes.count)).zip(&classes.labels);
+            rows.for_each(|((probabilities, logits), &label)| newton.add(probabilities, logits, label as usize));
+            let [factor_step, offset_step] = newton.step(classes.count == 2);
+            // A step is held short, since the loss is far from quadratic where predictions are sure.
+            factor = (factor - factor_step).clamp(factor / 2.0, factor * 2.0).clamp(LEAST_FACTOR, MOST_FACTOR);
+            offsets[0] -= offset_step.clamp(-1.0, 1.0);
+        }
+        Blend { factors: shares.into_iter().map(|share| share * factor).collect(), offsets }
+    }
+}
+
+/// The log-loss's slopes and curvatures along the factor on the logits, and an offset on the first class's.
+struct Newton {
+    factor_slope: f64,
+    offset_slope: f64,
+    factor_curvature: f64,
+    offset_curvature: f64,
+    cross_curvature: f64,
+}
+
+impl Newton {
+    fn from_prior(factor: f64, offset: f64) -> Self {
+        Self {
+            factor_slope: PRIOR_ROWS * (factor - 1.0),
+            offset_slope: PRIOR_ROWS * offset,
+            factor_curvature: PRIOR_ROWS,
+            offset_curvature: PRIOR_ROWS,
+            cross_curvature: 0.0,
+        }
+    }
+
+    fn add(&mut self, probabilities: &[f32], logits: &[f64], label: usize) {
+        let weighted = || probabilities.iter().map(|&probability| f64::from(probability)).zip(logits);
+        let expected: f64 = weighted().map(|(probability, logit)| probability * logit).sum();
+        let first = f64::from(probabilities[0]);
+        self.factor_slope += expected - logits[label];
+        self.offset_slope += first - f64::from(label == 0);
+        self.factor_curvature +=
+            weighted().map(|(probability, logit)| probability * (logit - expected).powi(2)).sum::<f64>();
+        self.offset_curvature += first * (1.0 - first);
+        self.cross_curvature += first * (logits[0] - expected);
+    }
+
+    fn step(&self, moves_offset: bool) -> [f64; 2] {
+        if !moves_offset {
+            return [self.factor_slope / self.factor_curvature, 0.0];
+        }
+        let determinant = self.factor_curvature * self.offset_curvature - self.cross_curvature.powi(2);
+        [
+            (self.offset_curvature * self.factor_slope - self.cross_curvature * self.offset_slope) / determinant,
+            (self.factor_curvature * self.offset_slope - self.cross_curvature * self.factor_slope) / determinant,
+        ]
+    }
+}

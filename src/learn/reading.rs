@@ -1,0 +1,47 @@
+//! How one split's networks read the table.
+
+use super::shared::View;
+use crate::config::RecipeName;
+use crate::dataset::Scaling;
+use crate::model::{Network, Piece, Pipeline};
+use crate::plan::Study;
+use crate::random::Key;
+use crate::task::Head;
+use crate::train::{Recipe, SetSpec, Steps, TrainingSet};
+
+/// All of a pipeline but its network.
+pub(super) struct Reading {
+    encoder: Scaling,
+    pieces: Vec<Piece>,
+    pub head: Head,
+}
+
+impl Reading {
+    pub fn new(study: &Study, view: &View, curves: bool) -> Self {
+        if let Some(start) = &study.start {
+            let pieces = start.networks().next().map(|member| member.pieces.clone()).unwrap_or_default();
+            return Self { encoder: start.pipeline.encoder.clone(), pieces, head: start.pipeline.head };
+        }
+        let head = Head::fit(&view.dataset.targets, view.rows);
+        let inputs = &study.settings.inputs;
+        if inputs.has_fences {
+            let basis = view.basis();
+            let pieces = if curves { basis.pieces(&inputs.ramps) } else { basis.linear.clone() };
+            return Self { encoder: basis.scaling, pieces, head };
+        }
+        let encoder = match study.settings.recipe.name {
+            RecipeName::Tuned => view.standard.with_unit_indicators(&view.dataset.inputs),
+            RecipeName::Plain => view.standard.clone().into_owned(),
+        };
+        Self { encoder, pieces: Vec::new(), head }
+    }
+
+    pub fn training_set(&self, view: &View, rows: &[u32], steps: &Steps, recipe: &Recipe, key: Key) -> TrainingSet {
+        let spec = SetSpec { rows, scaling: &self.encoder, pieces: &self.pieces, head: self.head, key };
+        TrainingSet::new(&view.dataset, steps.matrix, recipe, spec)
+    }
+
+    pub fn pipeline(&self, network: Network) -> Pipeline {
+        Pipeline::with_pieces(self.encoder.clone(), self.pieces.clone(), network, self.head)
+    }
+}
