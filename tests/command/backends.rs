@@ -2,25 +2,87 @@
 
 use trainer::Backend;
 
+use crate::checkpoints::Parts;
+use crate::numbers::{column, plane};
 use crate::sandbox::*;
+use crate::units::figure;
 
-#[test]
-fn backends_agree_and_read_each_others_checkpoints() {
-    let sandbox = Sandbox::with(IRIS);
-    let mut first = None;
-    let short = "--data t.csv --target species --set model.hidden=[[12,9]] --set training.epochs=3 --set evaluation.method=holdout";
-    for trained_on in Backend::built_in() {
-        let results = sandbox.json(&format!("{short} --backend {trained_on} --out {trained_on}"));
-        assert_near(&numbers(&results["cca"]["correlations"]), &[0.984_820_89, 0.471_197_02], 1e-8);
-        assert_eq!(sandbox.json_file(&format!("{trained_on}/run.json"))["backend"], trained_on);
-        for used_on in Backend::built_in() {
-            let found = csv_numbers(
-                &sandbox.ok(&format!("predict {trained_on}/models/12-9.safetensors t.csv --backend {used_on}")),
-            );
-            assert_eq!(found.len(), 450);
-            assert_near(&found, first.get_or_insert_with(|| found.clone()), 1e-4);
+const SHORT: &str = "--data t.csv --set model.hidden=[[12,9]] --set training.epochs=3 --set evaluation.method=holdout --set output.report=false";
+
+/// What the checkpoint's tensors give for one row, in f64 and by `docs/formats.md` alone.
+fn forward_pass(parts: &Parts, row: &[f64]) -> Vec<f64> {
+    let tensor = |name: &str| parts.tensors[name].values();
+    let shift = tensor("input.shift");
+    let scale = tensor("input.scale");
+    let mut values: Vec<f64> = (0..row.len()).map(|input| (row[input] - shift[input]) * scale[input]).collect();
+    for layer in 0..parts.tensors.keys().filter(|name| name.ends_with(".bias")).count() {
+        let inputs: Vec<f64> = values.iter().map(|&value| if layer > 0 { value.max(0.0) } else { value }).collect();
+        let weights = tensor(&format!("layers.{layer}.weight"));
+        values = tensor(&format!("layers.{layer}.bias"));
+        for (value, weights) in values.iter_mut().zip(weights.chunks(inputs.len())) {
+            *value += weights.iter().zip(&inputs).map(|(weight, input)| weight * input).sum::<f64>();
         }
     }
+    let head = &parts.envelope["content"]["head"];
+    if head["kind"] == "identity" {
+        return vec![figure(&head["shift"]) + figure(&head["scale"]) * values[0]];
+    }
+    let total: f64 = values.iter().map(|logit| logit.exp()).sum();
+    values.iter().map(|logit| logit.exp() / total).collect()
+}
+
+/// Trains on each backend, with its own step and with Burn's, and predicts from each checkpoint on each backend.
+/// The target is the table's last column, and `read` takes the model's outputs from what `predict` writes.
+fn assert_backends_agree(csv: &str, read: fn(&str) -> Vec<f64>, correlations: &[f64]) {
+    let sandbox = Sandbox::with(csv);
+    let names: Vec<&str> = csv.lines().next().unwrap().split(',').collect();
+    let (target, features) = names.split_last().unwrap();
+    let columns: Vec<Vec<f64>> = features.iter().map(|name| column(csv, name)).collect();
+    let rows: Vec<Vec<f64>> = (0..columns[0].len()).map(|row| columns.iter().map(|one| one[row]).collect()).collect();
+    let train = |backend: &str, step: &str| -> Vec<f64> {
+        let options =
+            format!("--target {target} --backend {backend} --set training.step={step} --out {backend}-{step}");
+        let results = sandbox.json(&format!("{SHORT} {options}"));
+        assert_near(&numbers(&results["cca"]["correlations"]), correlations, 1e-8);
+        assert_eq!(sandbox.json_file(&format!("{backend}-{step}/run.json"))["backend"], backend);
+        let parts = Parts::of(&sandbox.bytes(&format!("{backend}-{step}/models/12-9.safetensors")));
+        rows.iter().flat_map(|row| forward_pass(&parts, row)).collect()
+    };
+    let mut first = None;
+    for trained_on in Backend::built_in() {
+        let by_autodiff = train(trained_on, "burn");
+        let expected = train(trained_on, "auto");
+        assert_near(&expected, &by_autodiff, 1e-4);
+        assert_near(&expected, first.get_or_insert(by_autodiff), 1e-4);
+        for used_on in Backend::built_in() {
+            let command = format!("predict {trained_on}-auto/models/12-9.safetensors t.csv --backend {used_on}");
+            assert_near(&read(&sandbox.ok(&command)), &expected, 1e-5);
+        }
+    }
+}
+
+#[test]
+fn backends_agree_on_classes_and_read_each_others_checkpoints() {
+    assert_backends_agree(IRIS, csv_numbers, &[0.984_820_89, 0.471_197_02]);
+}
+
+#[test]
+fn backends_agree_on_numbers_and_read_each_others_checkpoints() {
+    let csv = plane(0, 100);
+    let [a, b, y] = ["a", "b", "y"].map(|name| column(&csv, name));
+    let covariance = |left: &[f64], right: &[f64]| {
+        let products: f64 = left.iter().zip(right).map(|(left, right)| left * right).sum();
+        products - left.iter().sum::<f64>() * right.iter().sum::<f64>() / 100.0
+    };
+    let correlation = |left: &[f64], right: &[f64]| {
+        covariance(left, right) / (covariance(left, left) * covariance(right, right)).sqrt()
+    };
+    // The multiple R of two predictors, from the three correlations.
+    let ay = correlation(&a, &y);
+    let by = correlation(&b, &y);
+    let ab = correlation(&a, &b);
+    let multiple_r = ((ay * ay + by * by - 2.0 * ay * by * ab) / (1.0 - ab * ab)).sqrt();
+    assert_backends_agree(&csv, |output| column(output, "prediction"), &[multiple_r]);
 }
 
 #[test]

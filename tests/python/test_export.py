@@ -1,4 +1,4 @@
-"""onnxruntime, and the manual's own snippets, give the command's probabilities."""
+"""onnxruntime, and the manual's own snippets, give the command's predictions."""
 
 import io
 import json
@@ -46,6 +46,29 @@ def test_onnx_fills_scales_and_predicts(trainer: Callable[[str], str], offset: f
     (found,) = session.run(["probabilities"], {"input": rows.astype("float32" if element == "float" else "float64")})
     expected = probabilities(trainer(f"predict run/models/{name}.safetensors t.csv"))
     np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1, 0), (1, 1e9), (1e60, 0)])
+@pytest.mark.parametrize("name", ["16-8", "ridge", "cca"])
+def test_onnx_predicts_numbers(trainer: Callable[[str], str], scale: float, shift: float, name: str) -> None:
+    rng = np.random.default_rng(0)
+    dose = rng.normal(size=300).round(3)
+    ward = rng.choice(["a", "b"], 300)
+    y = shift + scale * (dose**2 + dose + (ward == "a") + rng.normal(size=300))
+    dose[::17] = np.nan
+    pd.DataFrame({"dose": dose, "ward": ward, "y": y}).to_csv("t.csv", index=False)
+    trainer(QUICK)
+    trainer(f"export run/models/{name}.safetensors -o model.onnx")
+    onnx.checker.check_model("model.onnx", full_check=True)
+
+    session = onnxruntime.InferenceSession("model.onnx")
+    inputs = json.loads(session.get_modelmeta().custom_metadata_map["inputs"])
+    assert inputs == ["dose", "dose=(missing)", "ward=a", "ward=b"]
+    assert [(output.name, output.type) for output in session.get_outputs()] == [("prediction", "tensor(double)")]
+    rows = np.column_stack([dose, np.zeros(300), ward == "a", ward == "b"])
+    (found,) = session.run(["prediction"], {"input": rows.astype("float32")})
+    expected = pd.read_csv(io.StringIO(trainer(f"predict run/models/{name}.safetensors t.csv")))[["prediction"]]
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-4 * scale)
 
 
 @pytest.mark.parametrize("marker", ["import torch", "import onnxruntime"])
