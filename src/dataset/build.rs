@@ -79,7 +79,6 @@ impl Dataset {
         let mut dataset = Self {
             schema: reader.schema(&features, &target),
             inputs: features.inputs,
-            strata: target.targets.strata(),
             targets: target.targets,
             own_rows: lines.len(),
             lines,
@@ -110,7 +109,7 @@ impl Dataset {
         self.own_rows = kept.len();
         self.inputs = self.inputs.pick(&kept);
         self.targets = self.targets.pick(&kept);
-        self.strata = self.targets.strata();
+
         self.units = self.units.pick(&kept);
         self.lines = pick(&self.lines, &kept);
         self.folds.iter_mut().for_each(|folds| *folds = pick(folds, &kept));

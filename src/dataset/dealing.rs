@@ -5,6 +5,7 @@ use rayon::prelude::*;
 
 use super::Dataset;
 use crate::random::Key;
+use crate::task::count_codes;
 
 /// A stratum travels with its row, since shuffled rows would each miss the cache to fetch theirs.
 #[derive(Clone, Copy)]
@@ -15,15 +16,17 @@ struct Card {
 
 /// Deals `rows` into parts of the given relative sizes. Each part keeps the rows' order.
 pub(crate) fn deal(dataset: &Dataset, rows: &[u32], shares: &[f64], key: Key) -> Vec<Vec<u32>> {
-    let Dataset { units, strata, .. } = dataset;
-    let mut cards: Vec<Card> = rows.iter().map(|&row| Card { row, stratum: strata.labels[row as usize] }).collect();
+    let units = &dataset.units;
+    // Deciles come from these rows alone, so that no held-out target steers a split within the training rows.
+    let strata = dataset.targets.pick(rows).strata();
+    let mut cards: Vec<Card> = rows.iter().zip(&strata.labels).map(|(&row, &stratum)| Card { row, stratum }).collect();
     cards.sort_by_key(|card| units.of(card.row));
     let mut hands: Vec<&[Card]> = cards.chunk_by(|a, b| units.of(a.row) == units.of(b.row)).collect();
     hands.shuffle(&mut key.stream());
     // Large units go first, while there is still room to balance them.
     hands.sort_by_key(|hand| std::cmp::Reverse(hand.len()));
 
-    let totals = strata.counts(rows);
+    let totals = count_codes(strata.labels, strata.count);
     let mut held = vec![vec![0.0; totals.len()]; shares.len()];
     let mut parts = vec![Vec::new(); shares.len()];
     for hand in hands {

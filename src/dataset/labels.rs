@@ -119,7 +119,7 @@ impl Labels {
         let mut uncut = self.classes.iter().filter(|class| !self.recoded.values().any(|named| named == *class));
         let problem = match count {
             0 => "has no labels".into(),
-            1 => format!("has a single class, {}; at least two are needed", quoted(&self.classes[0])),
+            1 => format!("has a single value, {}, so there is nothing to predict", quoted(&self.classes[0])),
             _ if self.cuts_ranges() && uncut.clone().count() > MOST_UNCUT_VALUES => {
                 let example = quoted(uncut.next().map_or("", String::as_str));
                 format!("has numbers, such as {example}, that are in no range of data.labels")

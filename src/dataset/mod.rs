@@ -33,15 +33,14 @@ pub(crate) use self::splitting::Timeline;
 pub(crate) use self::target::{Labelled, TargetColumn};
 pub(crate) use self::units::Units;
 pub use self::units::{Unit, UnitCount};
-use crate::task::{Classes, Targets};
+use crate::task::Targets;
 
 /// A table that is ready to train on. Rows of a separate test file follow the table's own.
 pub(crate) struct Dataset {
     pub schema: Schema,
     pub inputs: Inputs,
     pub targets: Targets,
-    /// What splits are balanced by, for the own rows.
-    pub strata: Classes,
+
     /// Each row's line in its file.
     pub lines: Vec<u32>,
     /// The number of rows that are not from a test file.

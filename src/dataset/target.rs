@@ -122,6 +122,10 @@ impl TargetColumn<'_> {
         }
         let values = match cells {
             Cells::Numbers(values) => values.clone(),
+            Cells::Text(text) if self.holds_only_words(text) => {
+                let problem = format!("is regression, but the target {} holds no number", quoted(self.name()));
+                return Err(Error::setting("data.task", problem));
+            }
             Cells::Text(text) => to_numbers(text, self.name(), false, self.heading, &table.lines)?,
         };
         if let Some(row) = values.iter().position(|value| value.abs() > LARGEST_VALUE) {
@@ -131,6 +135,11 @@ impl TargetColumn<'_> {
         }
         let rows: Vec<u32> = (0..).zip(&values).filter(|(_, value)| !value.is_nan()).map(|(row, _)| row).collect();
         Ok(Labelled { targets: Targets::Numbers(pick(&values, &rows)), rows })
+    }
+
+    fn holds_only_words(&self, text: &Text) -> bool {
+        let numbers = || text.spellings.iter().map(|cell| self.heading.notation.number(cell.as_bytes()));
+        numbers().any(|number| number.is_none()) && numbers().flatten().all(f64::is_nan)
     }
 
     /// Drops the rows that have no target, and gives the targets of the rest.

@@ -129,11 +129,15 @@ impl Verdict {
         let baseline = &self.baseline;
         let margin = metric.amount(self.margin);
         let gain = format!("{} in {metric} over {baseline}", metric.gain_with_interval(*gain, *interval));
-        let most = metric.amount(self.gains.iter().map(|one| one.upper_bound).fold(0.0, f64::max));
+        let bound = self.gains.iter().map(|one| one.upper_bound).fold(0.0, f64::max);
+        let most = metric.amount(bound);
         match self.answer {
             Answer::NetworkIsBetter => {
                 let p = if *p < 0.001 { "p < 0.001".into() } else { format!("p = {p:.3}") };
-                format!("A network is better: {name} gains {gain}, with corrected {p}.")
+                format!("A network is better: {name} gains {gain}, with corrected one-sided {p}.")
+            }
+            Answer::LinearIsEnough if bound == 0.0 => {
+                format!("A linear model is enough: no network does better. The best, {name}, gains {gain}.")
             }
             Answer::LinearIsEnough => {
                 format!(

@@ -1,5 +1,6 @@
 //! A model as a file. `docs/formats.md` gives the layout.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -75,7 +76,7 @@ impl Model {
             loaded_from: None,
         };
         if !model.is_consistent() {
-            return Err(file.fault("its layers do not fit its columns and its target"));
+            return Err(file.fault("is damaged: its layers, columns and target do not fit each other"));
         }
         Ok(model)
     }
@@ -90,7 +91,8 @@ impl Model {
         };
         fits_target
             && self.pipeline.body.network().shape.inputs() == self.schema.input_names().len()
-            && self.decision.positive().is_none_or(|positive| classes == 2 && positive < 2)
+            && self.decision.suits(classes)
+            && self.classes().iter().collect::<HashSet<_>>().len() == classes
             && self.band.as_ref().is_none_or(Band::is_sound)
     }
 }

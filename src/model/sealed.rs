@@ -151,7 +151,8 @@ impl Sealed {
 
     /// What [`Bundle::seal`] was given.
     pub fn content<T: DeserializeOwned>(&self) -> Result<T> {
-        T::deserialize(&self.content).map_err(|_| foreign(&self.path))
+        T::deserialize(&self.content)
+            .map_err(|error| self.fault(format!("is damaged, or not a trainer checkpoint: {error}")))
     }
 
     pub fn fault(&self, problem: impl Into<String>) -> Error {

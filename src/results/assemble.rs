@@ -9,6 +9,7 @@ use super::{CandidatePredictions, CandidateResult, CcaSummary, FORMAT, HeldOutTa
 use crate::cca::{self, Canonical, Sample};
 use crate::config::Task;
 use crate::dataset::Scaling;
+use crate::dataset::Unit;
 use crate::evaluate::{
     BinaryScores, Comparison, Contest, Curves, Recommendation, Rung, Shuffling, Verdict, odds_ratios,
 };
@@ -92,7 +93,10 @@ impl Finished<'_> {
         notes.extend(self.study.notes.iter().cloned());
         notes.extend(contest.as_ref().and_then(|_| self.comparing.reason_to_pool()));
         let units = &self.comparing.held_out.units;
-        let has_enough_units = units.are_rows() || units.count >= FEWEST_UNITS;
+        // Forward splits score only the later blocks, and the floor on errors already allows for how few those are.
+        let is_series = matches!((settings.scheme, &units.unit), (Scheme::Forward { .. }, Unit::Block { .. }));
+        let count = if is_series { self.study.dataset.units.count } else { units.count };
+        let has_enough_units = units.are_rows() || count >= FEWEST_UNITS;
         notes.extend((contest.is_some() && !has_enough_units).then_some(Note::TooFewUnits { needed: FEWEST_UNITS }));
         let decisive = contest.as_ref().filter(|_| has_enough_units);
         let network_fits =

@@ -59,6 +59,14 @@ impl Decision {
         }
     }
 
+    /// Whether a stored rule can apply to this many classes.
+    pub fn suits(self, classes: usize) -> bool {
+        match self {
+            Self::Likeliest => true,
+            Self::Threshold { positive, threshold } => classes == 2 && positive < 2 && (0.0..=1.0).contains(&threshold),
+        }
+    }
+
     pub fn positive(self) -> Option<usize> {
         match self {
             Self::Likeliest => None,

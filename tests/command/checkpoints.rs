@@ -142,7 +142,7 @@ fn sealing_without_damage_changes_nothing() {
 
 #[test]
 fn metadata_that_does_not_fit_is_refused() {
-    let misfit = "its layers do not fit its columns and its target";
+    let misfit = "its layers, columns and target do not fit each other";
     let sizes = "/content/members/0/layer_sizes";
     for (sound, pointer, value, words) in [
         (&CLASSES, "/format", json!(3), "upgrade trainer"),

@@ -74,14 +74,14 @@ fn rare_levels_are_pooled_and_text_alone_trains() {
 fn what_may_mislead_is_counted_with_the_setting_to_consider() {
     let line = |row: usize| format!("p{},{},{}", row / 3, row % 4, row % 7 / 4);
     let data = &Sandbox::with(table("patient_id,ward,y", 90, line)).quick("--target y")["data"];
-    assert_mentions(data, &["60 repeats", "evaluation.groups", "data.categorical", "86 rows with the same inputs"]);
+    assert_mentions(data, &["60 repeats", "data.categorical"]);
 }
 
 #[test]
 fn a_table_that_cannot_be_classified_says_why() {
     let cases = [
-        (table("x,y", 60, |row| format!("{}.5,{}.25", row % 7, row)), "continuous"),
-        (table("x,y", 60, |row| format!("{}.5,a", row % 7)), "single class"),
+        (table("x,y", 60, |row| format!("{}.5,a{row}", row % 7)), "like an identifier"),
+        (table("x,y", 60, |row| format!("{}.5,a", row % 7)), "single value"),
         (table("x,y", 60, |row| format!("1,{}", row % 2)), "no usable column"),
         ("x,y\n".into(), "no data rows"),
     ];

@@ -40,7 +40,7 @@ fn a_damaged_checkpoint_is_named_with_the_cause() {
     sandbox.quick("--target species");
     let whole = sandbox.bytes("run/model.safetensors");
     let changed = |at: usize| whole.iter().enumerate().map(|(index, byte)| byte ^ u8::from(index == at)).collect();
-    let format = br#"\"format\":1"#;
+    let format = br#"\"format\":2"#;
     let digit = whole.windows(format.len()).position(|window| window == format).unwrap() + format.len() - 1;
     let newer = [&whole[..digit], b"9", &whole[digit + 1..]].concat();
     let cases = [

@@ -143,12 +143,14 @@ fn format_1_opens() {
             true
         );
     }
-    // Another release's runs are moved aside whole, so claim them for this one to see that their records still open.
-    let identity = format!("{at}/run/experiment.json");
-    sandbox.write(&identity, sandbox.text(&identity).replace("0.1.0", env!("CARGO_PKG_VERSION")));
     let stored = sandbox.json_file(&format!("{at}/run/results.json"));
+    let results = trainer::Results::load(sandbox.path(&format!("{at}/run/results.json"))).unwrap();
+    assert_eq!(results.verdict.unwrap().recommended, stored["verdict"]["recommended"]);
+
+    // This release would compute something else, so it trains afresh and keeps every file of the older run.
+    let before = sandbox.bytes(&format!("{at}/run/runs/3.0.safetensors"));
     let again = sandbox.json(&format!("--config {at}/run/config.toml --out {at}/run"));
-    assert_eq!(sandbox.json_file(&format!("{at}/run/run.json"))["runs_trained"], 0);
-    assert_eq!(again["verdict"]["recommended"], stored["verdict"]["recommended"]);
-    assert_eq!(candidate(&again, "3")["split_scores"], candidate(&stored, "3")["split_scores"]);
+    assert_ne!(sandbox.json_file(&format!("{at}/run/run.json"))["runs_trained"], 0);
+    assert_eq!(again["format"], 2);
+    assert_eq!(sandbox.bytes(&format!("{at}/run.1/runs/3.0.safetensors")), before);
 }

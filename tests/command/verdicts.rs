@@ -112,7 +112,7 @@ fn groups_stay_together_so_that_memorising_them_gains_nothing() {
         let command = format!("{SMALL_GRID} --set model.hidden=[[64,64]] --set evaluation.repeats=1 {more}");
         candidate(&sandbox.json(&command), "64-64")["accuracy"].as_f64().unwrap()
     };
-    assert!(accuracy("") > 0.85);
+    assert!(accuracy("--set evaluation.dependence=none") > 0.85);
     assert!(accuracy("--set evaluation.groups=patient") < 0.7);
     let folds = folds(&sandbox);
     assert!((0..360).all(|row| folds[&(row + 2)] == folds[&(row / 6 * 6 + 2)]));

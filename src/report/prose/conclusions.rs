@@ -18,6 +18,9 @@ pub(in crate::report) fn conclusions(results: &Results) -> Vec<String> {
     lines.extend(leaks.map(Note::to_string));
     let name = &results.model;
     match &results.recommendation {
+        _ if has_too_few_units(results) => {
+            lines.push(format!("The saved model is {name}. So few units cannot show whether it is worth using."));
+        }
         _ if results.beats_guessing == Some(false) => lines.push(nothing_to_use(results)),
         Some(chosen) => {
             lines.extend(effects("Depth", "layers", &results.depth_effects, results.metric));
@@ -37,12 +40,16 @@ fn saves_network(results: &Results) -> bool {
     results.networks().any(|one| one.name == results.model)
 }
 
+fn has_too_few_units(results: &Results) -> bool {
+    results.notes.iter().any(|note| matches!(note, Note::TooFewUnits { .. }))
+}
+
 fn no_verdict(results: &Results) -> String {
     let units = &results.units;
     if !results.scheme.holds_out() {
         return "No verdict: these scores are on the training rows, so they show what fits, not what predicts.".into();
     }
-    if results.notes.iter().any(|note| matches!(note, Note::TooFewUnits { .. })) {
+    if has_too_few_units(results) {
         return format!("No verdict: the rows make only {units}, too few to tell.");
     }
     let reason = if results.baselines().next().is_none() {
