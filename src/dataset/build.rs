@@ -80,7 +80,6 @@ impl Dataset {
         let mut dataset = Self {
             schema: reader.schema(&features, &target),
             inputs: features.inputs,
-            strata: target.targets.strata(),
             targets: target.targets,
             own_rows: lines.len(),
             lines,
@@ -113,7 +112,7 @@ impl Dataset {
         self.own_rows = kept.len();
         self.inputs = self.inputs.pick(&kept);
         self.targets = self.targets.pick(&kept);
-        self.strata = self.targets.strata();
+
         self.units = self.units.pick(&kept);
         self.lines = pick(&self.lines, &kept);
         self.many_levels.iter_mut().for_each(|category| category.codes = pick(&category.codes, &kept));

@@ -1,5 +1,6 @@
 //! Permutation importance of the table's own columns, on held-out rows.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use rand::seq::SliceRandom;
@@ -7,7 +8,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Metric;
-use crate::dataset::{Dataset, Feature};
+use crate::dataset::Dataset;
 use crate::model::{Pipeline, Prepared};
 use crate::random::{Key, Stream};
 use crate::task::{Decision, Predicted, Scores, Truth};
@@ -75,19 +76,24 @@ impl Shuffling<'_> {
         let parts = self.parts(&sample, &rows, &donors)?;
 
         let truth = Truth::new(dataset.targets.pick(&rows), first.pipeline.head, self.decision);
-        let scores_with = |shuffled: Range<usize>| -> Result<Option<Scores>> {
-            let predicted = parts.iter().map(|part| part.predict(dataset.inputs.width(), &shuffled));
+        let scores_with = |shuffled: &[Range<usize>]| -> Result<Option<Scores>> {
+            let predicted = parts.iter().map(|part| part.predict(dataset.inputs.width(), shuffled));
             Ok(Predicted::joined(predicted.collect::<Result<Vec<_>>>()?).and_then(|all| truth.scores(&all)))
         };
-        let intact = scores_with(0..0)?;
-        let of_column = |(span, feature): (Range<usize>, &Feature)| {
-            let shuffled = scores_with(span)?;
+        // A category's level effects are shuffled with it.
+        let mut spans: HashMap<&str, Vec<Range<usize>>> = HashMap::new();
+        for ((_, span), feature) in dataset.inputs.spans().zip(&dataset.schema.features) {
+            spans.entry(&feature.name).or_default().push(span);
+        }
+        let intact = scores_with(&[])?;
+        let of_column = |column: &str| {
+            let shuffled = scores_with(&spans[column])?;
             let lost = |metric: Metric| Some(metric.sign() * (intact?.get(metric)? - shuffled?.get(metric)?));
-            let column = feature.name.clone();
+            let column = column.into();
             Ok(Importance { column, score_lost: lost(metric).unwrap_or(0.0), log_loss_added: lost(Metric::LogLoss) })
         };
-        let spans: Vec<_> = dataset.inputs.spans().map(|(_, span)| span).collect();
-        let mut all = spans.into_par_iter().zip(&dataset.schema.features).map(of_column).collect::<Result<Vec<_>>>()?;
+
+        let mut all = dataset.schema.feature_columns().into_par_iter().map(of_column).collect::<Result<Vec<_>>>()?;
         let added = |one: &Importance| one.log_loss_added.unwrap_or(0.0);
         all.sort_by(|a, b| b.score_lost.total_cmp(&a.score_lost).then(added(b).total_cmp(&added(a))));
         Ok(all)
@@ -128,13 +134,13 @@ impl Shuffling<'_> {
 
 impl Part<'_> {
     /// With the inputs in `shuffled` taken from the donors.
-    fn predict(&self, width: usize, shuffled: &Range<usize>) -> Result<Predicted> {
+    fn predict(&self, width: usize, shuffled: &[Range<usize>]) -> Result<Predicted> {
         let cells = self.prepared.rows_at_once() * width;
         let mut outputs = Vec::new();
         for (own, donated) in self.own.chunks(cells).zip(self.donated.chunks(cells)) {
             let mut mixed = own.to_vec();
             for (row, donor) in mixed.chunks_mut(width).zip(donated.chunks(width)) {
-                row[shuffled.clone()].copy_from_slice(&donor[shuffled.clone()]);
+                shuffled.iter().for_each(|span| row[span.clone()].copy_from_slice(&donor[span.clone()]));
             }
             outputs.extend(self.prepared.outputs_of_scaled(mixed)?);
         }

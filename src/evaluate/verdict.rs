@@ -97,7 +97,11 @@ impl Gain {
     }
 
     fn p_in_words(&self) -> String {
-        if self.p < 0.001 { "corrected p < 0.001".into() } else { format!("corrected p = {:.3}", self.p) }
+        if self.p < 0.001 {
+            "corrected one-sided p < 0.001".into()
+        } else {
+            format!("corrected one-sided p = {:.3}", self.p)
+        }
     }
 }
 
@@ -231,7 +235,9 @@ impl Verdict {
         let gain = leader.in_words(metric, &self.baseline);
         let margin = metric.amount(self.margin);
         let most = metric.amount(most_gain(&self.gains));
-        if self.answer == Answer::LinearIsEnough {
+        if self.answer == Answer::LinearIsEnough && most_gain(&self.gains) == 0.0 {
+            format!("A linear model is enough: no network does better. The best, {name}, gains {gain}.")
+        } else if self.answer == Answer::LinearIsEnough {
             format!(
                 "A linear model is enough: no network gains more than {most}, which is under the margin of {margin}. The best, {name}, gains {gain}."
             )

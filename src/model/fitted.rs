@@ -109,7 +109,7 @@ impl Model {
             "positive": positive,
             "threshold": threshold,
             "features": self.features(),
-            "columns": self.schema.features,
+            "columns": self.schema.features.iter().filter(|feature| !feature.is_level_effect()).collect::<Vec<_>>(),
             "inputs": self.inputs(),
             "provenance": self.provenance,
         })

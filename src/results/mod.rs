@@ -230,6 +230,6 @@ impl Results {
     }
 
     pub(crate) fn baselines(&self) -> impl Iterator<Item = &CandidateResult> + Clone {
-        self.candidates.iter().filter(|candidate| candidate.rung == Rung::Linear)
+        self.candidates.iter().filter(|candidate| candidate.rung == Rung::Linear && candidate.members.is_empty())
     }
 }
