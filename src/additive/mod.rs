@@ -32,8 +32,6 @@ const FLOATS_PER_PAIR: usize = 40;
 pub(crate) struct AdditiveCost {
     pub passes: usize,
     pub working_floats: f64,
-    /// Of the fitted network, which has the same shape for every split.
-    pub parameters: usize,
 }
 
 pub(crate) fn cost(dataset: &Dataset) -> AdditiveCost {
@@ -41,7 +39,7 @@ pub(crate) fn cost(dataset: &Dataset) -> AdditiveCost {
     let parameters = (layout.pieces() + 1) * dataset.targets.outputs();
     let cached_floats = 2 * (dataset.own_rows * layout.pieces()).min(MOST_CACHED_CELLS);
     let floats = FLOATS_PER_WEIGHT * parameters + FLOATS_PER_PAIR * layout.most_coupled().pow(2) + cached_floats;
-    AdditiveCost { passes: PASSES, working_floats: floats as f64, parameters }
+    AdditiveCost { passes: PASSES, working_floats: floats as f64 }
 }
 
 /// The fit's `penalty` is the weakest on any curve's changes of slope. For a table with no number to bend, or too

@@ -10,7 +10,7 @@ const FENCE: f64 = 3.0;
 /// Quantiles are taken from about this many rows.
 const MOST_RANKED: usize = 20_000;
 /// A ramp's range, beside a linear term of variance 1.
-const RAMP_HEIGHT: f32 = 1.0;
+const RAMP_HEIGHT: f32 = 2.0;
 
 /// One split's view of the numbers, fitted on its training rows.
 pub(crate) struct Basis {

@@ -5,9 +5,9 @@ use crate::dataset::Dataset;
 use crate::model::{Model, RampCounts};
 use crate::train::Recipe;
 
-const MOST_RAMPS_EACH: usize = 12;
+const MOST_RAMPS_EACH: usize = 20;
 /// Ramps add to the first layer's cost, and few rows cannot fill many.
-const MOST_RAMPS: usize = 192;
+const MOST_RAMPS: usize = 256;
 const ROWS_PER_RAMP: usize = 4;
 /// Each ramp is one more column of the matrix that networks train on.
 const MOST_RAMP_CELLS: usize = 100_000_000;

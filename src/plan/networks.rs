@@ -9,7 +9,7 @@ const DEFAULT_DEPTHS: [usize; 3] = [1, 2, 3];
 const NARROW_WIDTHS: [usize; 3] = [8, 32, 128];
 const WIDE_WIDTHS: [usize; 3] = [16, 64, 256];
 /// From this many rows, the default widths are the wide ones.
-const ROWS_FOR_WIDE: usize = 3000;
+const ROWS_FOR_WIDE: usize = 10_000;
 /// A longer name would make too long a file name.
 const LONGEST_NAME: usize = 80;
 

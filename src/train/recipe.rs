@@ -52,7 +52,13 @@ impl Recipe {
         let batch_size = config.batch_size.unwrap_or(BatchSize::Rows(batch_rows));
         // Keys that apply only to classes are left neutral for numbers, so that the recipe says only what is done.
         let has_classes = task == Task::Classification;
-        let label_smoothing = if has_classes { config.label_smoothing.unwrap_or(pick(0.1, 0.0)) } else { 0.0 };
+        let label_smoothing = if has_classes { config.label_smoothing.unwrap_or(0.0) } else { 0.0 };
+        let decay = match task {
+            _ if !adam => 0.003,
+            Task::Classification => 0.1,
+            // Numbers have almost no dropout to hold them back.
+            Task::Regression => 0.3,
+        };
         // A user who sets how long or how hard to train means just that.
         let is_open = config.epochs.is_none()
             && config.weight_decay.is_none()
@@ -67,7 +73,7 @@ impl Recipe {
             optimizer,
             momentum: config.momentum.unwrap_or(0.9),
             beta2: config.beta2.unwrap_or(pick(0.99, 0.999)),
-            weight_decay: config.weight_decay.unwrap_or(pick(if adam { 0.1 } else { 0.003 }, 0.0)),
+            weight_decay: config.weight_decay.unwrap_or(pick(decay, 0.0)),
             schedule: config.schedule.unwrap_or(if tuned { Schedule::Cosine } else { Schedule::Constant }),
             warmup: config.warmup.unwrap_or(pick(0.05, 0.0)),
             dropout: config.dropout.unwrap_or(pick(if has_classes { 0.2 } else { 0.03 }, 0.0)),
@@ -86,8 +92,8 @@ impl Recipe {
     pub fn at_strength(&self, strength: Strength) -> Self {
         let (share_of_epochs, times_decay) = match strength {
             Strength::Auto | Strength::Light => (1.0, 1.0),
-            Strength::Medium => (0.35, 3.0),
-            Strength::Strong => (0.12, 10.0),
+            Strength::Medium => (0.3, 3.0),
+            Strength::Strong => (0.1, 10.0),
         };
         let epochs = (self.epochs as f64 * share_of_epochs).ceil() as usize;
         Self { strength: Strength::Light, epochs, weight_decay: self.weight_decay * times_decay, ..self.clone() }
