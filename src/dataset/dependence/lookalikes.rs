@@ -3,16 +3,18 @@
 //! Under any smooth density, the log distance from a row's k-th nearest row to the next grows by 1/(k × dimension),
 //! and no slower further out. Subjects of m rows leave a gap at k = m: the growth is fast there, and slow again after.
 //! Correlated columns and curves only lower the dimension, and large clusters put their gap beyond the search.
+//! Subjects that overlap leave no gap, and `overlap` looks for those.
 
 use rayon::prelude::*;
 
-use super::columns::{COARSE_TIES, MOST_COLUMNS, RANKED_VALUES, Ranked, halve, rank_all, region, sample, spread};
+use super::columns::{COARSE_TIES, MOST_COLUMNS, Ranked, rank_all, region, sample, spread};
+use super::points::{Neighbour, Points, by_distance, nearest_to_all, rounding};
 use super::sets::{Partition, equal_sets};
-use super::{Clues, Target, mean};
+use super::{Clues, Target, clusters, mean, overlap};
 use crate::random::Key;
 
 /// The rows whose neighbours are measured.
-const PROBES: usize = 512;
+pub(super) const PROBES: usize = 512;
 /// A gap is sought between each of these ranks of neighbour and the next.
 const BANDS: [usize; 10] = [1, 2, 3, 5, 8, 12, 18, 27, 40, 60];
 /// The growth beyond a gap is measured out to this multiple of its rank, and at least to `LEAST_REACH`.
@@ -26,14 +28,8 @@ const MANY_COARSE_COLUMNS: usize = 24;
 const MOST_TIES: f64 = 0.7;
 /// Rows are joined within this quantile of the probes' gaps. It errs high: to merge two subjects leaks nothing.
 const RADIUS_QUANTILE: f64 = 0.7;
-/// The neighbours that each row may be joined to.
-const LINKS: usize = 8;
 /// Overlapping subjects would chain up. So a unit stops at this many subjects' rows, and this fraction of the table.
 const MOST_MERGED: usize = 8;
-/// The pairs of rows compared in one pass. A table with more is searched by cells, in several passes.
-const PAIRS_IN_A_PASS: usize = 1 << 23;
-const SMALLEST_CELL: usize = 128;
-const PASSES: usize = 6;
 
 pub(super) struct Lookalikes {
     pub sets: Vec<Vec<u32>>,
@@ -55,13 +51,15 @@ pub(super) fn find(clues: &Clues, target: &Target, rows: &[u32]) -> Option<Looka
     let are_clear = gap.ratio > 2.0 + 10.0 * error;
     let faint_ratio = if columns.len() >= 4 { 1.05 + 2.0 * error } else { 1.2 + 4.0 * error };
     let holds = are_clear || (gap.ratio > faint_ratio && survey.target_drop(&gap, target) > 4.0 * error);
-    holds.then(|| {
-        let neighbours = nearest_to_all(&Points::new(&columns, rows), clues.key);
-        let mut partition = link(&neighbours, &gap, survey.radius(&gap));
-        let places = equal_sets(0..rows.len() as u32, |place| u64::from(partition.root(place)));
-        let sets = places.iter().map(|set| set.iter().map(|&place| rows[place as usize]).collect()).collect();
-        Lookalikes { sets, are_clear }
-    })
+    if !holds && !overlap::shows(clues, &columns, &survey.rows) {
+        return None;
+    }
+    let neighbours = nearest_to_all(&Points::new(&columns, rows), clues.key);
+    let mut partition =
+        if holds { link(&neighbours, &gap, survey.radius(&gap)) } else { clusters::gather(&neighbours) };
+    let places = equal_sets(0..rows.len() as u32, |place| u64::from(partition.root(place)));
+    let sets = places.iter().map(|set| set.iter().map(|&place| rows[place as usize]).collect()).collect();
+    Some(Lookalikes { sets, are_clear })
 }
 
 fn telling_columns<'a>(clues: &Clues<'a>, rows: &[u32]) -> Vec<Ranked<'a>> {
@@ -74,51 +72,6 @@ fn telling_columns<'a>(clues: &Clues<'a>, rows: &[u32]) -> Vec<Ranked<'a>> {
     columns
 }
 
-/// Rows as points, one vector for each axis.
-struct Points(Vec<Vec<f32>>);
-
-#[derive(Clone, Copy)]
-struct Neighbour {
-    /// Squared.
-    distance: f32,
-    place: u32,
-}
-
-fn by_distance(a: &Neighbour, b: &Neighbour) -> std::cmp::Ordering {
-    a.distance.total_cmp(&b.distance).then(a.place.cmp(&b.place))
-}
-
-impl Points {
-    fn new(columns: &[Ranked], rows: &[u32]) -> Self {
-        // Plain ranks would crowd the subjects in the tails. This is near a normal score, with slope 1 in the middle.
-        let score = |rank: f64| (0.275 * ((rank + 0.05) / (1.05 - rank)).ln()) as f32;
-        Self(columns.par_iter().map(|column| rows.iter().map(|&row| score(column.rank(row))).collect()).collect())
-    }
-
-    fn len(&self) -> usize {
-        self.0[0].len()
-    }
-
-    fn pick(&self, places: &[u32]) -> Self {
-        Self(self.0.iter().map(|axis| places.iter().map(|&place| axis[place as usize]).collect()).collect())
-    }
-
-    /// The nearest first. There must be more than `count` points.
-    fn nearest(&self, place: usize, count: usize) -> Vec<Neighbour> {
-        let mut distances = vec![0.0_f32; self.len()];
-        for axis in &self.0 {
-            let own = axis[place];
-            distances.iter_mut().zip(axis).for_each(|(sum, &other)| *sum += (other - own) * (other - own));
-        }
-        distances[place] = f32::INFINITY;
-        let mut all: Vec<Neighbour> =
-            distances.iter().zip(0_u32..).map(|(&distance, place)| Neighbour { distance, place }).collect();
-        all.select_nth_unstable_by(count, by_distance);
-        all[..count].sort_unstable_by(by_distance);
-        all[..count].to_vec()
-    }
-}
-
 struct Probe {
     row: u32,
     nearest: Vec<Neighbour>,
@@ -128,7 +81,6 @@ struct Probe {
 struct Survey {
     rows: Vec<u32>,
     probes: Vec<Probe>,
-    /// The squared distance that rounding hides. Adding it keeps ties from passing for a gap.
     rounding: f64,
 }
 
@@ -151,9 +103,7 @@ impl Survey {
         let places: Vec<usize> = spread(rows.len(), PROBES, key).collect();
         let probes =
             places.par_iter().map(|&place| Probe { row: rows[place], nearest: points.nearest(place, count) }).collect();
-        let finest_step = 1.0 / rows.len().min(RANKED_VALUES) as f64;
-        let rounding = columns.iter().map(|column| column.ties().clamp(finest_step, COARSE_TIES).powi(2)).sum();
-        Self { rows, probes, rounding }
+        Self { rounding: rounding(columns, rows.len()), rows, probes }
     }
 
     /// Ranks count from 1.
@@ -195,45 +145,6 @@ impl Survey {
         middles.sort_unstable_by(|a, b| a.total_cmp(b));
         (middles[(RADIUS_QUANTILE * middles.len() as f64) as usize].exp() - self.rounding) as f32
     }
-}
-
-/// Each point's nearest others: exactly in a small table, and from random k-d trees in a large one.
-fn nearest_to_all(points: &Points, key: Key) -> Vec<Vec<Neighbour>> {
-    let cell_size = (PAIRS_IN_A_PASS / points.len()).max(SMALLEST_CELL);
-    let passes = if points.len() <= cell_size { 1 } else { PASSES };
-    let mut nearest: Vec<Vec<Neighbour>> = vec![Vec::new(); points.len()];
-    for pass in 0..passes {
-        let mut places: Vec<u32> = (0..points.len() as u32).collect();
-        let found = search_cells(points, &mut places, cell_size, key.child(pass));
-        for (place, found) in places.into_iter().zip(found) {
-            let known = &mut nearest[place as usize];
-            known.extend(found);
-            known.sort_unstable_by(by_distance);
-            known.dedup_by_key(|neighbour| neighbour.place);
-            known.truncate(LINKS);
-        }
-    }
-    nearest
-}
-
-/// Reorders `places` into cells, and gives for each in turn the nearest others of its cell.
-fn search_cells(points: &Points, places: &mut [u32], cell_size: usize, key: Key) -> Vec<Vec<Neighbour>> {
-    if places.len() <= cell_size {
-        let places: &[u32] = places;
-        let cell = points.pick(places);
-        let in_table = |other: Neighbour| Neighbour { place: places[other.place as usize], ..other };
-        let search = |own: usize| cell.nearest(own, LINKS).into_iter().map(in_table).collect::<Vec<_>>();
-        return (0..places.len()).into_par_iter().map(search).collect();
-    }
-    let axis = &points.0[key.bits() as usize % points.0.len()];
-    halve(places, |place| f64::from(axis[place as usize]));
-    let (low, high) = places.split_at_mut(places.len() / 2);
-    let (mut found, more) = rayon::join(
-        || search_cells(points, low, cell_size, key.child(0)),
-        || search_cells(points, high, cell_size, key.child(1)),
-    );
-    found.extend(more);
-    found
 }
 
 /// Single linkage, nearest first, up to a size. Every point joins its nearest, so that no stray row is left to leak.

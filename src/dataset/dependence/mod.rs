@@ -1,11 +1,14 @@
 //! Finding a table's independent unit. Each sign names sets of rows that must stay together.
 
 mod blocks;
+mod clusters;
 mod columns;
 mod constants;
 mod copies;
 mod lookalikes;
 mod neighbours;
+mod overlap;
+mod points;
 mod sets;
 mod subjects;
 #[cfg(test)]

@@ -174,6 +174,25 @@ fn shuffled_subjects_are_found_by_their_nearness() {
 }
 
 #[test]
+fn overlapping_subjects_are_mostly_kept_together() {
+    let rows = shuffled(subjects(90, 10, 0.65));
+    let found = units(&rows);
+    assert_eq!(found.unit, Unit::Lookalikes);
+    // Units drawn at random would part three rows in four.
+    assert!(found.count >= 14 && parted(&rows, &found) < 0.5, "{} units", found.count);
+}
+
+#[test]
+fn a_fine_signal_in_independent_rows_is_not_overlap() {
+    let mut random = Key::new(7).stream();
+    let parity = |source: u32| {
+        let cells = normals(&mut random, 5);
+        Row { class: u32::from(cells.iter().product::<f64>() > 0.0), cells, source }
+    };
+    assert_eq!(units(&(0..1000).map(parity).collect::<Vec<_>>()).unit, Unit::Row);
+}
+
+#[test]
 fn shuffled_subjects_are_found_by_their_constants() {
     let mut random = Key::new(6).stream();
     let mut rows = shuffled(subjects(60, 3, 0.0));
