@@ -137,11 +137,11 @@ impl Display for Note {
         match self {
             Self::TotalsRow { line } => write!(out, "Line {line} was left out as a row of totals."),
             Self::UnlabelledRows { rows, marks } if marks.is_empty() => {
-                write!(out, "{} left out for having no label.", rows_of(rows))
+                write!(out, "{} left out for having no target.", rows_of(rows))
             }
             Self::UnlabelledRows { rows, marks } => {
                 let marks = listed(marks);
-                write!(out, "{} left out for having no label. If {marks} is a class, set data.missing = [].", rows_of(rows))
+                write!(out, "{} left out for having no target. If {marks} is a class, set data.missing = [].", rows_of(rows))
             }
             Self::IncompleteRows { rows } => write!(out, "{} left out for a missing number.", rows_of(rows)),
             Self::EmptyLines { lines } => {
@@ -252,7 +252,7 @@ impl Display for Note {
             ),
             Self::TooFewUnits { needed } => write!(
                 out,
-                "A verdict needs at least {needed} independent units. If the rows are independent after all, set evaluation.dependence = \"none\"."
+                "A verdict needs at least {needed} independent units. If the rows are independent after all, set evaluation.dependence = \"none\" and name no evaluation.groups."
             ),
             Self::FewPositivesFound => {
                 out.write_str("Few positives are found at this threshold; a lower evaluation.threshold finds more.")

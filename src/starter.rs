@@ -57,7 +57,7 @@ pub fn starter_config(config: &Config) -> Result<String> {
     let comment = |line: &str| format!("# {}\n", shortened(line, 400));
 
     let mut text: String = study.dataset.account.to_string().lines().map(comment).collect();
-    text += &comment(&format!("The rows make {}.", study.dataset.units.summary()));
+    text += &comment(&format!("Scores will rest on {}.", study.dataset.units.summary()));
     let _ = writeln!(text, "#\n# Commented keys show their defaults for this table.\n\nseed = {}", config.seed);
     for section in ["data", "model", "training", "evaluation", "cca", "output"] {
         let _ = writeln!(text, "\n[{section}]");

@@ -140,7 +140,7 @@ pub enum Command {
         #[arg(long, value_name = "CLASS", allow_hyphen_values = true)]
         against: Option<String>,
     },
-    /// Canonical correlation analysis of features against classes, or of two blocks of columns
+    /// Canonical correlation analysis of features against a target, or of two blocks of columns
     #[command(
         after_help = "Examples:\n  trainer cca iris.csv --target species\n  trainer cca savings.csv --x pop15,pop75 --y sr,dpi,ddpi --scores scores.csv"
     )]

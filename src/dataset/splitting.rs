@@ -22,6 +22,12 @@ pub(crate) struct Timeline {
 }
 
 impl Timeline {
+    /// One less than the number of different times.
+    pub fn changes(&self) -> usize {
+        let time = |row: u32| self.times[row as usize];
+        self.order().array_windows().filter(|&&[row, next]| time(row) < time(next)).count()
+    }
+
     /// Rows of one time keep their order.
     pub fn order(&self) -> Vec<u32> {
         let mut rows: Vec<u32> = (0..self.times.len() as u32).collect();

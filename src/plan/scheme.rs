@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::config::{Config, Method};
-use crate::dataset::Dataset;
+use crate::dataset::{Dataset, Timeline};
 use crate::{Error, Result, limits};
 
 const DEFAULT_FOLDS: usize = 5;
@@ -68,7 +68,9 @@ impl Scheme {
             Method::Holdout if is_forward => Self::Forward { folds: 1, fraction },
             Method::Holdout => Self::Holdout { fraction },
             Method::CrossValidation if is_forward => {
-                Self::Forward { folds: evaluation.folds.unwrap_or(DEFAULT_FOLDS), fraction: Self::FORWARD_FRACTION }
+                let changes = dataset.timeline.as_ref().map_or(0, Timeline::changes);
+                let folds = evaluation.folds.unwrap_or(changes.clamp(2, DEFAULT_FOLDS));
+                Self::Forward { folds, fraction: Self::FORWARD_FRACTION }
             }
             Method::CrossValidation => match &dataset.folds {
                 Some(folds) => Self::Given { folds: given_folds(config, folds)? },

@@ -284,8 +284,11 @@ fn period_starts(timeline: &Timeline, order: &[u32], folds: usize, fraction: f64
     let time = |at: usize| timeline.times[order[at] as usize];
     let changes: Vec<usize> = (1..order.len()).filter(|&at| time(at - 1) < time(at)).collect();
     if changes.len() < folds {
-        let problem =
-            format!("has {} different times, and {folds} forward folds need {}", changes.len() + 1, folds + 1);
+        let problem = format!(
+            "has {} different times, and {folds} forward folds need {}; use a finer time, fewer evaluation.folds, or a holdout",
+            changes.len() + 1,
+            folds + 1
+        );
         return Err(Error::setting("evaluation.time", problem));
     }
     let mut starts = Vec::new();

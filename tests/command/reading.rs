@@ -130,7 +130,7 @@ fn labels_are_merged_dropped_and_recoded_openly() {
     let sandbox = Sandbox::with(table("x,y", 100, line).split_once('\n').unwrap().1);
     let results = sandbox.quick("--target grade --set data.names=['dose','grade']");
     assert_eq!(results["data"]["classes"], json!([["0", 20], ["1", 40], ["2", 20]]));
-    assert_mentions(&results["data"]["notes"], &["20 rows left out for having no label", "`1.0`"]);
+    assert_mentions(&results["data"]["notes"], &["20 rows left out for having no target", "`1.0`"]);
     let recoded = sandbox.quick("--target 2 --set data.labels={well=['0'],ill=[1,2]}");
     assert_eq!(recoded["data"]["classes"], json!([["ill", 60], ["well", 20]]));
     assert_eq!(sandbox.json("evaluate run/model.safetensors t.csv")["rows"], 80);
