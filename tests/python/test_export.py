@@ -71,14 +71,29 @@ def test_onnx_predicts_numbers(trainer: Callable[[str], str], scale: float, shif
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-4 * scale)
 
 
+@pytest.mark.parametrize("name", ["16-8", "additive", "ensemble", "cca"])
 @pytest.mark.parametrize("marker", ["import torch", "import onnxruntime"])
-def test_the_manuals_snippet(trainer: Callable[[str], str], marker: str) -> None:
+def test_the_manuals_snippet(trainer: Callable[[str], str], marker: str, name: str) -> None:
     iris = pd.read_csv(PROJECT / "src/dataset/iris.csv").rename(columns={"species": "y"})
     iris.to_csv("t.csv", index=False)
-    trainer(QUICK)
-    Path("run/models/16-8.safetensors").rename("model.safetensors")
+    trainer(f"{QUICK} --set model.curves=true")
+    Path(f"run/models/{name}.safetensors").rename("model.safetensors")
     trainer("export model.safetensors -o model.onnx")
     scope = {"rows": iris.drop(columns="y").to_numpy(copy=True)}
     exec(snippet(marker), scope)  # noqa: S102
     expected = probabilities(trainer("predict model.safetensors t.csv"))
     np.testing.assert_allclose(np.asarray(scope["probabilities"]), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["16-8", "ensemble", "ridge"])
+def test_the_manuals_torch_snippet_predicts_numbers(trainer: Callable[[str], str], name: str) -> None:
+    rows = np.random.default_rng(0).normal(size=(300, 2)).round(3)
+    pd.DataFrame({"a": rows[:, 0], "b": rows[:, 1], "y": 50 + rows[:, 0] ** 2 + rows[:, 1]}).to_csv(
+        "t.csv", index=False
+    )
+    trainer(QUICK)
+    Path(f"run/models/{name}.safetensors").rename("model.safetensors")
+    scope = {"rows": rows}
+    exec(snippet("import torch"), scope)  # noqa: S102
+    expected = pd.read_csv(io.StringIO(trainer("predict model.safetensors t.csv")))[["prediction"]]
+    np.testing.assert_allclose(np.asarray(scope["prediction"]), expected, atol=1e-3)
