@@ -14,6 +14,9 @@ const ROUNDING: f64 = 1e-12;
 /// Candidates this many standard errors from the best, or nearer, are its equals. Their log-loss then decides, since
 /// it is far less noisy than a count of rows, and rewards honest probabilities.
 const EQUAL_WITHIN: f64 = 1.0;
+/// The best of many networks leads partly by luck, and an ensemble's cross-fitted score does not. So one of them must
+/// lead the ensemble by this many standard errors to be picked in its place.
+const LUCK: f64 = 1.0;
 /// The rule of three: see `Estimate::resolution`.
 const UNSEEN_UNITS: f64 = 3.0;
 
@@ -115,7 +118,15 @@ impl<'a> Picker<'a> {
         };
         let parameters = |index: usize| contest.contenders[index].parameters;
         let simpler = |&a: &usize, &b: &usize| parameters(a).cmp(&parameters(b)).then(steady[b].total_cmp(&steady[a]));
-        eligible().filter(is_as_good).min_by(simpler).unwrap_or(leader)
+        let pick = eligible().filter(is_as_good).min_by(simpler).unwrap_or(leader);
+
+        let is_curved = contest.contenders[pick].rung.is_some_and(|rung| rung > Rung::Linear);
+        let ensemble = eligible().find(|&index| is_curved && contest.contenders[index].rung.is_none());
+        let is_behind_by_luck = |&ensemble: &usize| {
+            is_within(deciding, pick, ensemble, &|| (EQUAL_WITHIN + LUCK) * contest.gain(pick, ensemble).error)
+                && steady[pick] - steady[ensemble] < (LUCK - tolerance) * self.steady_error(pick, ensemble)
+        };
+        ensemble.filter(is_behind_by_luck).unwrap_or(pick)
     }
 
     fn steady_error(&self, a: usize, b: usize) -> f64 {

@@ -213,13 +213,14 @@ impl Verdict {
         if additive.wins(self.margin) && !self.gains_over_additive.iter().any(|one| one.wins(additive_margin)) {
             self.needs = Needs::Curves;
             let gain = additive.in_words(metric, baseline);
-            let further = if self.gains_over_additive.is_empty() {
-                String::new()
-            } else {
-                format!(" A network could add at most {most}.")
+            let further = match most_gain(&self.gains_over_additive) {
+                _ if self.gains_over_additive.is_empty() => String::new(),
+                0.0 => " No network adds to it.".into(),
+                bound if bound < additive_margin => format!(" A network could add at most {most}."),
+                _ => format!(" No network is shown to do better, though one could still add up to {most}."),
             };
             return format!(
-                "A linear model is not enough, but a curve for each column is: the additive model gains {gain}, with {}.{further}",
+                "A linear model is not enough, and a curve for each column does better: the additive model gains {gain}, with {}.{further}",
                 additive.p_in_words()
             );
         }
@@ -236,16 +237,16 @@ impl Verdict {
         let margin = metric.amount(self.margin);
         let most = metric.amount(most_gain(&self.gains));
         if self.answer == Answer::LinearIsEnough && most_gain(&self.gains) == 0.0 {
-            format!("A linear model is enough: no network does better. The best, {name}, gains {gain}.")
+            format!("A linear model is enough: nothing does better. The best, {name}, gains {gain}.")
         } else if self.answer == Answer::LinearIsEnough {
             format!(
-                "A linear model is enough: no network gains more than {most}, which is under the margin of {margin}. The best, {name}, gains {gain}."
+                "A linear model is enough: nothing gains more than {most}, which is under the margin of {margin}. The best, {name}, gains {gain}."
             )
         } else if failed > 0 {
             format!("The data cannot tell, because some networks diverged. The best of the rest, {name}, gains {gain}.")
         } else {
             format!(
-                "The data cannot tell whether a network gains the {margin} that would matter. It does show that no network gains more than {most}. The best, {name}, gains {gain}."
+                "The data cannot tell whether a network gains the {margin} that would matter. It does show that nothing gains more than {most}. The best, {name}, gains {gain}."
             )
         }
     }

@@ -93,9 +93,8 @@ impl Learner for NetworkLearner {
 
     fn describe(&self, study: &Study, fitted: Fitting) -> serde_json::Value {
         let recipe = &study.settings.recipe;
-        serde_json::json!(
-            recipe.at_strength(fitted.tuning.map_or(recipe.strength, |tuning| tuning.strength)).to_config()
-        )
+        let strength = fitted.tuning.map_or(recipe.strength, |tuning| tuning.strength);
+        serde_json::json!(recipe.at_strength(strength, &self.hidden).to_config())
     }
 }
 
@@ -109,7 +108,7 @@ impl NetworkLearner {
         job: &JobHandle,
     ) -> Result<Batch> {
         let study = shared.study;
-        let recipe = study.settings.recipe.at_strength(tuning.strength);
+        let recipe = study.settings.recipe.at_strength(tuning.strength, &self.hidden);
         let shape = Shape::new(steps.matrix.width, &self.hidden, study.dataset.targets.outputs());
         let mut splits: BTreeMap<SplitId, SplitData> = BTreeMap::new();
         for run in runs {

@@ -18,7 +18,7 @@ use crate::{Cancellation, Result};
 const PILOT_LAYERS: [usize; 2] = [64, 64];
 const INNER_FOLDS: usize = 4;
 /// Folds are used until they have held out this many rows.
-const ENOUGH_ROWS: usize = 600;
+const ENOUGH_ROWS: usize = 1500;
 
 /// What a split's networks were trained with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -108,7 +108,7 @@ impl Pilot<'_, '_> {
 
     fn predict(&self, steps: &Steps, tuning: Tuning) -> Result<Option<Predicted>> {
         let study = self.shared.study;
-        let recipe = study.settings.recipe.at_strength(tuning.strength);
+        let recipe = study.settings.recipe.at_strength(tuning.strength, &PILOT_LAYERS);
         let reading = Reading::new(study, self.view, tuning.curves);
         let outputs = study.dataset.targets.outputs();
         let shape = Shape::new(steps.matrix.width, &PILOT_LAYERS, outputs);

@@ -19,6 +19,6 @@ mod tests;
 mod training;
 
 pub(crate) use self::data::{Matrix, Run, SetSpec, TrainingSet};
-pub(crate) use self::recipe::Recipe;
+pub(crate) use self::recipe::{REFERENCE_WIDTH, Recipe};
 pub(crate) use self::steps::Steps;
 pub(crate) use self::training::{Trained, Training};

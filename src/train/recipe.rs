@@ -14,6 +14,17 @@ const MOST_ROWS_SEEN: usize = 600_000;
 const FEWEST_EPOCHS: usize = 10;
 const USUAL_EPOCHS: usize = 150;
 
+/// The width at which a strength applies as it is stated.
+pub(crate) const REFERENCE_WIDTH: usize = 64;
+const MEDIUM: Restraint = Restraint { share_of_epochs: 0.3, times_decay: 3.0 };
+const STRONG: Restraint = Restraint { share_of_epochs: 0.075, times_decay: 12.0 };
+
+/// How a strength departs from the light one.
+struct Restraint {
+    share_of_epochs: f64,
+    times_decay: f64,
+}
+
 /// The `[training]` table with nothing left open.
 #[derive(Clone, Debug)]
 pub(crate) struct Recipe {
@@ -88,15 +99,23 @@ impl Recipe {
         }
     }
 
-    /// The recipe that trains at this strength.
-    pub fn at_strength(&self, strength: Strength) -> Self {
-        let (share_of_epochs, times_decay) = match strength {
-            Strength::Auto | Strength::Light => (1.0, 1.0),
-            Strength::Medium => (0.3, 3.0),
-            Strength::Strong => (0.1, 10.0),
+    /// The recipe that trains a network with these hidden layers at this strength.
+    pub fn at_strength(&self, strength: Strength, hidden: &[usize]) -> Self {
+        let restraint = match strength {
+            Strength::Auto | Strength::Light => return Self { strength: Strength::Light, ..self.clone() },
+            Strength::Medium => MEDIUM,
+            Strength::Strong => STRONG,
         };
-        let epochs = (self.epochs as f64 * share_of_epochs).ceil() as usize;
-        Self { strength: Strength::Light, epochs, weight_decay: self.weight_decay * times_decay, ..self.clone() }
+        // A narrow network learns slowly and has little room to overfit. Held back as hard as a wide one, it would
+        // lose through the recipe alone.
+        let narrowest = hidden.iter().copied().min().unwrap_or(REFERENCE_WIDTH).min(2 * REFERENCE_WIDTH);
+        let capacity = (narrowest as f64 / REFERENCE_WIDTH as f64).sqrt();
+        Self {
+            strength: Strength::Light,
+            epochs: (self.epochs as f64 * (restraint.share_of_epochs / capacity).min(1.0)).ceil() as usize,
+            weight_decay: self.weight_decay * (restraint.times_decay * capacity).max(1.0),
+            ..self.clone()
+        }
     }
 
     /// The table that gives this recipe for any number of rows.

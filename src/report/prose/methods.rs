@@ -1,13 +1,13 @@
 //! A paragraph for a paper's methods section. It says only what was done.
 
 use crate::Note;
-use crate::config::{BatchSize, CcaRule, ClassWeights, Init, Metric, Optimizer, RecipeName, Schedule, Task};
+use crate::config::{BatchSize, CcaRule, ClassWeights, Init, Metric, Optimizer, RecipeName, Schedule, Strength, Task};
 use crate::dataset::{Role, Unit};
 use crate::evaluate::Rung;
 use crate::plan::Scheme;
 use crate::results::Results;
 use crate::task::COVERAGE;
-use crate::train::Recipe;
+use crate::train::{REFERENCE_WIDTH, Recipe};
 use crate::wording::counted;
 
 const MOST_NETWORKS: usize = 12;
@@ -74,11 +74,11 @@ fn level_effects(results: &Results) -> Option<String> {
     })
 }
 
-/// That of the saved networks.
+/// That of the saved networks, at the reference width.
 fn saved_recipe(results: &Results) -> Recipe {
     let light = Recipe::new(&results.settings.training, results.rows.max(1), results.task);
     match &results.tuning {
-        Some(tuning) => light.at_strength(tuning.saved.strength),
+        Some(tuning) => light.at_strength(tuning.saved.strength, &[REFERENCE_WIDTH]),
         None => light,
     }
 }
@@ -104,9 +104,15 @@ fn tuning(results: &Results) -> Option<String> {
     let saved = &results.tuning.as_ref()?.saved;
     let Recipe { epochs, weight_decay, dropout, .. } = saved_recipe(results);
     let also = if results.settings.model.curves.is_none() { ", and whether to use ramps" } else { "" };
+    let by_width = match saved.strength {
+        Strength::Auto | Strength::Light => String::new(),
+        Strength::Medium | Strength::Strong => format!(
+            " They hold at {REFERENCE_WIDTH} units a layer; epochs fell and weight decay rose with the square root of the width."
+        ),
+    };
     let ramps = if saved.curves { "with" } else { "without" };
     Some(format!(
-        "Within each split's training rows, a pilot network chose the strength of regularisation{also}. The settings above are those chosen for the saved networks: {} ({}, weight decay {weight_decay}, dropout {dropout}), {ramps} ramps.",
+        "Within each split's training rows, a pilot network chose the strength of regularisation{also}. The settings above are those chosen for the saved networks: {} ({}, weight decay {weight_decay}, dropout {dropout}), {ramps} ramps.{by_width}",
         saved.strength,
         counted(epochs, "epoch")
     ))
@@ -235,7 +241,9 @@ fn selection(results: &Results) -> Option<String> {
     let rule = format!("with the fewest parameters within {tolerance} standard errors of the best{honest}");
     let saves_ensemble = results.candidate(&results.model).is_some_and(|saved| !saved.members.is_empty());
     Some(match results.scheme {
-        _ if saves_ensemble => "The ensemble was saved, with its members refitted on all rows.".into(),
+        _ if saves_ensemble => {
+            "No single candidate did clearly better than the ensemble, so it was saved, with its members refitted on all rows.".into()
+        }
         Scheme::TestFile { folds: 0 } => {
             "The training file had too few rows to choose among the candidates, so the last was saved.".into()
         }

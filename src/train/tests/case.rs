@@ -4,7 +4,7 @@ use rand::RngExt;
 
 use crate::config::{BatchSize, ClassWeights, Init, Optimizer, RecipeName, Schedule, Task, TrainingConfig};
 use crate::dataset::{Dataset, Scaling};
-use crate::model::Shape;
+use crate::model::{Basis, Network, Pipeline, RampCounts, Shape};
 use crate::random::Key;
 use crate::table::Source;
 use crate::task::Head;
@@ -95,6 +95,27 @@ impl Case {
         }
         let shape = Shape::new(dataset.inputs.width(), hidden, dataset.targets.outputs());
         Self { seed, dataset, matrix, scalings, sets, shape, recipe }
+    }
+
+    /// The same runs on fenced numbers and their ramps, with the pipeline that each run's network belongs in.
+    pub fn with_curves(&mut self) -> Vec<Pipeline> {
+        let Self { dataset, scalings, sets, recipe, .. } = self;
+        let ramps = RampCounts::new(&dataset.inputs, &dataset.all_own_rows(), 3, usize::MAX);
+        self.matrix = Matrix::new(dataset, &scalings[0]).with_sources(&ramps.sources());
+        self.shape = Shape::new(self.matrix.width, self.shape.hidden(), dataset.targets.outputs());
+        let mut pipelines = Vec::new();
+        for (set, standard) in sets.iter_mut().zip(scalings) {
+            let rows = set.rows.clone();
+            let basis = Basis::fit(&dataset.inputs, &rows, standard);
+            let pieces = basis.pieces(&ramps);
+            let head = Head::fit(&dataset.targets, &rows);
+            let spec =
+                SetSpec { rows: &rows, scaling: &basis.scaling, pieces: &pieces, head, key: Key::new(self.seed) };
+            *set = TrainingSet::new(dataset, &self.matrix, recipe, spec);
+            let untrained = Network { shape: self.shape.clone(), parameters: vec![0.0; self.shape.parameters()] };
+            pipelines.push(Pipeline::with_pieces(basis.scaling, pieces, untrained, head));
+        }
+        pipelines
     }
 
     /// Any shape up to `widest`, with every training option drawn at random. Odd seeds have a numeric target.

@@ -57,6 +57,24 @@ fn each_backend_matches_autodiff_on_the_cpu() {
 }
 
 #[test]
+fn every_step_reads_fences_and_ramps_as_the_saved_model_does() {
+    let host = cpu();
+    for backend in all_backends() {
+        for (seed, choice) in (300..306).zip([StepChoice::Burn, StepChoice::Auto, StepChoice::Auto].into_iter().cycle())
+        {
+            let mut case = Case::random(seed, 8, 200);
+            let pipelines = case.with_curves();
+            let steps = Steps::new(&backend, choice, &case.matrix);
+            for (trained, mut pipeline) in case.finish(case.start(&steps, &ALL_RUNS)).into_iter().zip(pipelines) {
+                pipeline.body.members[0].network = trained.network.unwrap();
+                let expected = pipeline.on(&host).unwrap().outputs(&case.dataset.inputs, &case.dataset.all_own_rows());
+                assert_close(&trained.outputs, &expected.unwrap(), 1e-3, backend.name());
+            }
+        }
+    }
+}
+
+#[test]
 fn gradients_match_finite_differences() {
     const NUDGE: f64 = 1e-7;
     let backend = cpu();
