@@ -8,6 +8,7 @@ mod columns;
 mod dialects;
 mod errors;
 mod folders;
+mod ladder;
 mod library;
 mod manual;
 mod numbers;

@@ -71,6 +71,44 @@ def test_onnx_predicts_numbers(trainer: Callable[[str], str], scale: float, shif
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-4 * scale)
 
 
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_onnx_sums_an_ensemble_with_ramps_and_level_effects(trainer: Callable[[str], str], classes: int) -> None:
+    rng = np.random.default_rng(0)
+    dose = rng.normal(size=900).round(3)
+    level = rng.integers(0, 100, 900)
+    y = dose**2 + rng.normal(size=100)[level] * (1 + dose) + rng.normal(size=900)
+    dose[::17] = np.nan
+    dose[1] = 4096
+    table = pd.DataFrame({"dose": dose, "code": [f"c{one}" for one in level]})
+    table.assign(y=pd.qcut(y, classes, labels=list("abc"[:classes])) if classes else y).to_csv("t.csv", index=False)
+    trainer(f"{QUICK} --set model.curves=true")
+    model = "run/models/ensemble.safetensors"
+    trainer(f"export {model} -o model.onnx")
+    onnx.checker.check_model("model.onnx", full_check=True)
+
+    session = onnxruntime.InferenceSession("model.onnx")
+    metadata = session.get_modelmeta().custom_metadata_map
+    inputs = json.loads(metadata["inputs"])
+    effects = json.loads(metadata["level_effects"])
+    assert len(effects) == (3 if classes == 3 else 1)
+    members = json.loads(trainer(f"inspect {model} --json"))["members"]
+    assert len(members) > 1
+    assert any(member["layers"][0] > len(inputs) for member in members)
+
+    # A level that training never saw has no indicator and no effect.
+    table.loc[2, "code"] = "unseen"
+    table.to_csv("new.csv", index=False)
+    names = "code=" + table["code"]
+    columns = {name: names == name for name in inputs}
+    columns["dose"] = table["dose"]
+    columns["code=(other)"] = ~names.isin([*inputs, "code=unseen"])
+    columns |= {name: table["code"].map(by_level).fillna(0) for name, by_level in effects.items()}
+    (found,) = session.run(None, {"input": np.column_stack([columns[name] for name in inputs]).astype("float32")})
+    predicted = trainer(f"predict {model} new.csv")
+    expected = probabilities(predicted) if classes else pd.read_csv(io.StringIO(predicted))[["prediction"]].to_numpy()
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
 @pytest.mark.parametrize("name", ["16-8", "additive", "ensemble", "cca"])
 @pytest.mark.parametrize("marker", ["import torch", "import onnxruntime"])
 def test_the_manuals_snippet(trainer: Callable[[str], str], marker: str, name: str) -> None:
