@@ -2,6 +2,7 @@
 
 mod covariance;
 mod loss;
+mod screening;
 mod smoothing;
 mod terms;
 #[cfg(test)]
@@ -35,18 +36,18 @@ pub(crate) struct AdditiveCost {
 }
 
 pub(crate) fn cost(dataset: &Dataset) -> AdditiveCost {
-    let layout = Layout::new(dataset);
+    let layout = Layout::new(dataset, &dataset.all_own_rows());
     let parameters = (layout.pieces() + 1) * dataset.targets.outputs();
     let cached_floats = 2 * (dataset.own_rows * layout.pieces()).min(MOST_CACHED_CELLS);
     let floats = FLOATS_PER_WEIGHT * parameters + FLOATS_PER_PAIR * layout.most_coupled().pow(2) + cached_floats;
     AdditiveCost { passes: PASSES, working_floats: floats as f64 }
 }
 
-/// The fit's `penalty` is the weakest on any curve's changes of slope. For a table with no number to bend, or too
-/// many, the fit is the linear baseline's.
+/// The fit's `penalty` is the weakest on any curve's changes of slope. For a table with no number to bend, the
+/// fit is the linear baseline's.
 pub(crate) fn fit(sample: Sample, basis: &Basis, key: Key) -> LinearFit {
     let Sample { dataset, rows, .. } = sample;
-    let layout = Layout::new(dataset);
+    let layout = Layout::new(dataset, rows);
     if layout.curves() == 0 {
         return baseline(sample, key);
     }

@@ -3,6 +3,7 @@
 use std::f64::consts::PI;
 use std::ops::Range;
 
+use super::screening::most_telling;
 use crate::cca::Sample;
 use crate::dataset::{Dataset, Encoded};
 use crate::model::{Basis, Member, Network, Piece, RampCounts};
@@ -14,6 +15,8 @@ const MOST_RAMPS: usize = 32;
 const RAMP_BUDGET: usize = 320;
 const WEIGHT_BUDGET: usize = 1 << 16;
 const ROWS_PER_RAMP: usize = 2;
+/// Each further curve in a wide table is more likely to have been chosen for its noise.
+const MOST_SCREENED_CURVES: usize = 16;
 /// Beside its ramps, a curve may have two tails and a step.
 const EXTRA_PIECES: usize = 3;
 /// In a wider table, only the inputs that have curves are coupled.
@@ -30,17 +33,23 @@ const BIAS_PENALTY: f64 = 1e-4;
 const FIRST_CURVE_PENALTY: f64 = 30.0;
 const FIRST_RIDGE: f64 = 1.0;
 
-/// The room that a table's model has, which is the same for every split.
+/// The room that a table's model has.
 pub(super) struct Layout {
     /// For each input.
     ramps: Vec<usize>,
 }
 
 impl Layout {
-    pub fn new(dataset: &Dataset) -> Self {
+    /// Where the budget cannot give every number a curve, `rows` choose those that get one.
+    pub fn new(dataset: &Dataset, rows: &[u32]) -> Self {
         let most = ((dataset.own_rows as f64).cbrt().round() as usize).clamp(FEWEST_RAMPS, MOST_RAMPS);
         let budget = RAMP_BUDGET.min(WEIGHT_BUDGET / dataset.targets.outputs()).min(dataset.own_rows / ROWS_PER_RAMP);
-        Self { ramps: RampCounts::new(&dataset.inputs, &dataset.all_own_rows(), most, budget).0 }
+        let RampCounts(mut ramps) = RampCounts::new(&dataset.inputs, &dataset.all_own_rows(), most, budget);
+        if ramps.iter().all(|&count| count == 0) {
+            let curves = (budget / most).min(MOST_SCREENED_CURVES);
+            most_telling(dataset, rows, curves).into_iter().for_each(|input| ramps[input] = most);
+        }
+        Self { ramps }
     }
 
     pub fn curves(&self) -> usize {

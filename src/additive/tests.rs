@@ -5,7 +5,7 @@ use rand::RngExt;
 use super::covariance::Covariance;
 use super::loss::Curvature;
 use super::terms::{Entry, Kind, Penalty, Terms};
-use super::{baseline, cost, fit};
+use super::{baseline, fit};
 use crate::cca::Sample;
 use crate::config::Task;
 use crate::dataset::{Dataset, Scaling};
@@ -71,7 +71,6 @@ impl Case {
         };
         let additive = fit(sample, &Basis::fit(&dataset.inputs, rows, &standard), Key::new(0));
         assert!(additive.converged);
-        assert_eq!(additive.pipeline.body.parameters(), cost(dataset).parameters);
         Errors { additive: error(&additive), linear: error(&baseline(sample, Key::new(0))) }
     }
 }

@@ -9,8 +9,12 @@ use crate::task::{Predicted, Targets, softmax};
 const LEAST_PROBABILITY: f32 = 1e-30;
 /// Weights are fitted on at most about this many outputs of each candidate.
 const MOST_CELLS: usize = 100_000;
+/// But on this many rows, however many classes there are.
+const FEWEST_ROWS: usize = 2000;
 /// An ensemble starts with this many of the best, since picking one by one from nothing follows the noise.
 const FIRST_PICKS: usize = 3;
+/// Those must have no more than this many times the best one's loss.
+const NEAR_EQUAL: f64 = 1.2;
 const FURTHER_PICKS: usize = 9;
 const NEWTON_STEPS: usize = 8;
 /// Keeps the inverse temperature near 1 and the offset near 0 where the rows say little, as if by this many more.
@@ -82,7 +86,7 @@ impl Blend {
 impl Stacking {
     /// `sources` has each source's passes, which all predict the rows of `targets`. Only `rows` of them are used.
     pub fn new(sources: &[Vec<&Predicted>], targets: &Targets, rows: &[u32]) -> Self {
-        let rows_per_pass = (MOST_CELLS / targets.outputs()).max(1);
+        let rows_per_pass = (MOST_CELLS / targets.outputs()).max(FEWEST_ROWS);
         let passes = sources[0].len().min(rows_per_pass.div_ceil(rows.len().max(1)));
         // Fibonacci hashing keeps step with no pattern in the rows.
         let share = (rows_per_pass as f64 / rows.len() as f64 * f64::from(u32::MAX)) as u32;
@@ -131,8 +135,9 @@ impl Stacking {
         let shares = |picks: &[f64]| Vec::from_iter(picks.iter().map(|count| count / picks.iter().sum::<f64>()));
 
         let mut picks = vec![0.0; sources];
+        picks[ranked[0]] = 1.0;
         for &source in ranked.iter().take(FIRST_PICKS) {
-            if has_room(&picks, source) {
+            if alone[source] <= NEAR_EQUAL * alone[ranked[0]] && has_room(&picks, source) {
                 picks[source] = 1.0;
             }
         }

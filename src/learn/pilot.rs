@@ -1,5 +1,8 @@
 //! Choosing how hard to regularise, and whether to add ramps, by a pilot network within a split's training rows.
 
+use std::collections::BTreeSet;
+
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::reading::Reading;
@@ -45,21 +48,48 @@ struct Pilot<'a, 's> {
 }
 
 impl Shared<'_> {
-    /// It follows from the split alone, so it is the same whichever run first asks.
+    /// Runs the pilots that these splits need, so that no two jobs do the same one.
+    pub fn run_pilots(&self, splits: &BTreeSet<SplitId>, cancellation: &Cancellation) -> Result<()> {
+        let piloted: BTreeSet<SplitId> = splits.iter().flat_map(|&split| self.voters(split)).collect();
+        let run = |&split: &SplitId| self.own_tuning(split, cancellation).map(drop);
+        if self.study.backend.is_gpu() {
+            piloted.iter().try_for_each(run)
+        } else {
+            piloted.par_iter().try_for_each(run)
+        }
+    }
+
+    /// It follows from the study alone, so it is the same whichever process asks.
     pub(super) fn tuning(&self, split: SplitId, cancellation: &Cancellation) -> Result<Tuning> {
+        let votes = self.voters(split).into_iter().map(|voter| self.own_tuning(voter, cancellation));
+        let mut votes: Vec<Tuning> = votes.collect::<Result<_>>()?;
+        votes.sort_unstable();
+        let for_curves = votes.iter().filter(|vote| vote.curves).count();
+        Ok(Tuning { strength: votes[votes.len() / 2].strength, curves: 2 * for_curves > votes.len() })
+    }
+
+    /// The saved networks follow the folds, whose networks they are scored and calibrated by. Any other split must
+    /// choose alone, since the others train on its held-out rows.
+    fn voters(&self, split: SplitId) -> Vec<SplitId> {
+        let splits = &self.study.splits;
+        let folds = splits.choosing.as_ref().unwrap_or(&splits.comparing).first_repeat();
+        if split == splits.on_all_rows() && !folds.is_empty() { folds.to_vec() } else { vec![split] }
+    }
+
+    fn own_tuning(&self, split: SplitId, cancellation: &Cancellation) -> Result<Tuning> {
         let settings = &self.study.settings;
-        let mut known = self.tunings[split.index()].lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-        if let Some(tuning) = *known {
+        let known = &self.tunings[split.index()];
+        if let Some(&tuning) = known.get() {
             return Ok(tuning);
         }
         let mut tuning = Tuning { strength: settings.recipe.strength, curves: settings.inputs.curves.unwrap_or(false) };
         if settings.has_pilot() {
             let view = self.view(split);
             let key = self.study.splits[split].key.named("pilot");
-            tuning = Pilot { shared: self, view: &view, folds: inner_folds(&view, key), key, cancellation }
-                .choose(tuning)?;
+            let pilot = Pilot { shared: self, view: &view, folds: inner_folds(&view, key), key, cancellation };
+            tuning = pilot.choose(tuning.curves)?;
         }
-        Ok(*known.insert(tuning))
+        Ok(*known.get_or_init(|| tuning))
     }
 }
 
@@ -71,10 +101,9 @@ fn inner_folds(view: &View, key: Key) -> Vec<InnerFold> {
 }
 
 impl Pilot<'_, '_> {
-    /// Settles what `given` leaves open: the ramps at medium strength, and then the strength.
-    fn choose(&self, given: Tuning) -> Result<Tuning> {
-        let chooses_strength = given.strength == Strength::Auto;
-        let mut best = Tuning { strength: if chooses_strength { Strength::Medium } else { given.strength }, ..given };
+    /// Settles the ramps at medium strength, unless the config has, and then the strength.
+    fn choose(&self, curves: bool) -> Result<Tuning> {
+        let mut best = Tuning { strength: Strength::Medium, curves };
         if self.folds.is_empty() {
             return Ok(best);
         }
@@ -92,7 +121,7 @@ impl Pilot<'_, '_> {
             try_instead(&|tuning| Tuning { curves: true, ..tuning })?;
         }
         // The light strength costs most, and cannot be best where the strong one beats the medium.
-        if chooses_strength && !try_instead(&|tuning| Tuning { strength: Strength::Strong, ..tuning })? {
+        if !try_instead(&|tuning| Tuning { strength: Strength::Strong, ..tuning })? {
             try_instead(&|tuning| Tuning { strength: Strength::Light, ..tuning })?;
         }
         Ok(best)

@@ -1,7 +1,7 @@
 //! What all learners read: the study, the matrices that networks train on, and each split's view of the table.
 
 use std::borrow::Cow;
-use std::sync::Mutex;
+use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
@@ -46,7 +46,10 @@ pub(super) fn has_table_per_split(study: &Study) -> bool {
 }
 
 fn matrix_of(study: &Study, dataset: &Dataset, standard: &Scaling, curves: bool) -> Matrix {
-    Matrix::new(dataset, standard).with_sources(&study.settings.inputs.sources(curves))
+    let inputs = &study.settings.inputs;
+    // Scaled by a spread that holds a wild value, the ordinary ones could be too small for an f32.
+    let robust = inputs.has_fences.then(|| Basis::fit(&dataset.inputs, &dataset.all_own_rows(), standard).scaling);
+    Matrix::new(dataset, robust.as_ref().unwrap_or(standard)).with_sources(&inputs.sources(curves))
 }
 
 pub(crate) struct Shared<'a> {
@@ -56,8 +59,8 @@ pub(crate) struct Shared<'a> {
     standards: &'a [Scaling],
     straight: Option<Steps<'a>>,
     curved: Option<Steps<'a>>,
-    /// For each split, once a run has needed it.
-    pub(super) tunings: Vec<Mutex<Option<Tuning>>>,
+    /// For each split, once its pilot has run.
+    pub(super) tunings: Vec<OnceLock<Tuning>>,
 }
 
 /// The table as one split sees it.
@@ -78,7 +81,7 @@ impl<'a> Shared<'a> {
             standards: &matrices.standards,
             straight: matrices.straight.as_ref().map(steps),
             curved: matrices.curved.as_ref().map(steps),
-            tunings: study.splits.ids().map(|_| Mutex::default()).collect(),
+            tunings: study.splits.ids().map(|_| OnceLock::new()).collect(),
         }
     }
 

@@ -100,12 +100,18 @@ impl MemberOutline {
         let pieces = self.weight.map(|_| restore_pieces(file, prefix, inputs)).transpose()?.unwrap_or_default();
         let weight = self.weight.unwrap_or(1.0);
         let fits = |piece: &Piece| (piece.source as usize) < width && piece.low <= piece.high;
-        if !weight.is_finite() || !pieces.iter().all(fits) || (pieces.is_empty() && inputs != width) {
+        if !(0.0..=LARGEST_WEIGHT).contains(&weight)
+            || !pieces.iter().all(fits)
+            || (pieces.is_empty() && inputs != width)
+        {
             return Err(file.fault("its layers do not fit its inputs"));
         }
         Ok(Member { pieces, network, weight })
     }
 }
+
+/// Far above any share times any inverse temperature.
+const LARGEST_WEIGHT: f32 = 1e3;
 
 fn store_pieces(tensors: &mut Bundle, prefix: &str, pieces: &[Piece]) {
     let sources: Vec<u32> = pieces.iter().map(|piece| piece.source).collect();

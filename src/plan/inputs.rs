@@ -1,6 +1,6 @@
 //! How networks read a table's numbers.
 
-use crate::config::{Config, RecipeName};
+use crate::config::{Config, RecipeName, Strength};
 use crate::dataset::Dataset;
 use crate::model::{Model, RampCounts};
 use crate::train::Recipe;
@@ -33,7 +33,7 @@ impl NetworkInputs {
     ) -> Self {
         let is_tuned = recipe.name == RecipeName::Tuned && predicts;
         // Networks that are matched in parameters must all keep the inputs that they were matched on.
-        let may_choose = is_tuned && config.model.parameters.is_none();
+        let may_choose = is_tuned && recipe.strength == Strength::Auto && config.model.parameters.is_none();
         let mut curves = config.model.curves.or((!may_choose).then_some(false));
         let mut ramps = RampCounts(vec![0; dataset.inputs.width()]);
         if curves != Some(false) && start.is_none() {

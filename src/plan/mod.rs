@@ -11,7 +11,7 @@ pub(crate) use self::networks::{Architecture, name_of};
 pub use self::scheme::Scheme;
 pub(crate) use self::settings::{LARGEST_BALANCED_SHARE, Settings};
 pub(crate) use self::splits::{Round, RunSpec, SplitId, Splits};
-use self::start::Scorable;
+use self::start::{Scorable, without_seen_targets};
 use crate::config::{Config, Method};
 use crate::dataset::Dataset;
 use crate::{Backend, Model, Note, Result};
@@ -30,6 +30,7 @@ pub(crate) struct Study {
 
 impl Study {
     pub fn new(config: &Config, dataset: Dataset, start: Option<Model>, backend: Backend) -> Result<Self> {
+        let dataset = without_seen_targets(dataset, start.as_ref());
         let scorable = Scorable::new(&dataset, start.as_ref());
         let mut notes = Vec::new();
         let scheme = match scorable.forced_scheme(config, &dataset, &mut notes)? {
@@ -55,6 +56,7 @@ impl Study {
         config.output.baselines = Some(hidden.is_empty());
         config.check()?;
         config.evaluation.method = Some(Method::Resubstitution);
+        let dataset = without_seen_targets(dataset, start.as_ref());
         let splits = Splits::only_refit(&dataset, config.seed);
         let settings = Settings::new(&config, &dataset, Scheme::Resubstitution, &splits, start.as_ref())?;
         Ok(Self { settings, dataset, splits, start, backend, notes: Vec::new() })

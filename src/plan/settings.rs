@@ -112,7 +112,7 @@ impl Settings {
 
     /// Whether each split has something to choose for its networks.
     pub fn has_pilot(&self) -> bool {
-        !self.networks.is_empty() && (self.recipe.strength == Strength::Auto || self.inputs.curves.is_none())
+        !self.networks.is_empty() && self.recipe.strength == Strength::Auto
     }
 
     /// A config that gives these settings again.

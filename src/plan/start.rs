@@ -50,6 +50,13 @@ impl Scorable {
     }
 }
 
+pub(super) fn without_seen_targets(mut dataset: Dataset, start: Option<&Model>) -> Dataset {
+    if let Some(start) = start.filter(|_| dataset.has_level_effects()) {
+        dataset.hide_level_effects(&seen_rows(&dataset, start));
+    }
+    dataset
+}
+
 /// For each row, whether the checkpoint may have seen it or others of its unit.
 fn seen_rows(dataset: &Dataset, start: &Model) -> Vec<bool> {
     // A checkpoint that does not say what it saw may have seen any row but those that the user sets apart as a test.

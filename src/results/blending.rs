@@ -64,7 +64,11 @@ impl<'a> Blender<'a> {
 
     /// `None` if one member is all that it would have.
     pub fn ensemble(&self, finalists: &[Finalist]) -> Option<Finalist> {
-        let sources: Vec<&Finalist> = finalists.iter().filter(|one| one.contender(self.stage).is_some()).collect();
+        // A baseline has no fences, so a wild value would carry the whole sum off. And only networks share the
+        // encoder of a checkpoint that training starts from.
+        let lowest = if self.study.start.is_some() { Rung::Network } else { Rung::Additive };
+        let may_join = |one: &&Finalist| one.rung >= lowest && one.contender(self.stage).is_some();
+        let sources: Vec<&Finalist> = finalists.iter().filter(may_join).collect();
         let members = self.study.settings.members;
         if members < 2 || sources.len() < 2 {
             return None;

@@ -104,6 +104,8 @@ impl<'a> Sweep<'a> {
             self.pending.iter().partition(|&&job| self.jobs.network_runs(job) > 0);
         let mut finished = self.run_jobs(&crew, &baselines, threads, &mut advanced)?;
         let started = Instant::now();
+        let splits = networks.iter().flat_map(|&job| &self.jobs.all[job].runs).map(|run| run.split).collect();
+        pool.install(|| crew.shared.run_pilots(&splits, cancellation))?;
         // A stack is cut to fit a GPU's memory, so a GPU takes one at a time.
         let at_once = if self.study.backend.is_gpu() { 1 } else { threads };
         let trained = self.run_jobs(&crew, &networks, at_once, &mut advanced)?;

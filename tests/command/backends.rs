@@ -9,19 +9,34 @@ use crate::units::figure;
 
 const SHORT: &str = "--data t.csv --set model.hidden=[[12,9]] --set training.epochs=3 --set evaluation.method=holdout --set output.report=false";
 
-/// What the checkpoint's tensors give for one row, in f64 and by `docs/formats.md` alone.
-fn forward_pass(parts: &Parts, row: &[f64]) -> Vec<f64> {
-    let tensor = |name: &str| parts.tensors[name].values();
-    let shift = tensor("input.shift");
-    let scale = tensor("input.scale");
-    let mut values: Vec<f64> = (0..row.len()).map(|input| (row[input] - shift[input]) * scale[input]).collect();
-    for layer in 0..parts.tensors.keys().filter(|name| name.ends_with(".bias")).count() {
+fn member_pass(parts: &Parts, prefix: &str, scaled: &[f64]) -> Vec<f64> {
+    let tensor = |name: &str| parts.tensors[&format!("{prefix}{name}")].values();
+    let piece =
+        |(source, piece): (f64, &[f64])| ((scaled[source as usize] - piece[0]) * piece[1]).clamp(piece[2], piece[3]);
+    let mut values: Vec<f64> = tensor("sources").into_iter().zip(tensor("pieces").chunks(4)).map(piece).collect();
+    for layer in 0..parts.tensors.keys().filter(|name| name.starts_with(prefix) && name.ends_with(".bias")).count() {
         let inputs: Vec<f64> = values.iter().map(|&value| if layer > 0 { value.max(0.0) } else { value }).collect();
         let weights = tensor(&format!("layers.{layer}.weight"));
         values = tensor(&format!("layers.{layer}.bias"));
         for (value, weights) in values.iter_mut().zip(weights.chunks(inputs.len())) {
             *value += weights.iter().zip(&inputs).map(|(weight, input)| weight * input).sum::<f64>();
         }
+    }
+    values
+}
+
+/// What the checkpoint's tensors give for one row, in f64 and by `docs/formats.md` alone.
+fn forward_pass(parts: &Parts, row: &[f64]) -> Vec<f64> {
+    let tensor = |name: &str| parts.tensors[name].values();
+    let shift = tensor("input.shift");
+    let scale = tensor("input.scale");
+    let scaled: Vec<f64> = (0..row.len()).map(|input| (row[input] - shift[input]) * scale[input]).collect();
+    let members = parts.envelope["content"]["members"].as_array().unwrap();
+    let mut values = Vec::new();
+    for (index, member) in members.iter().enumerate() {
+        let outputs = member_pass(parts, &format!("members.{index}."), &scaled);
+        values.resize(outputs.len(), 0.0);
+        values.iter_mut().zip(outputs).for_each(|(sum, output)| *sum += figure(&member["weight"]) * output);
     }
     let head = &parts.envelope["content"]["head"];
     if head["kind"] == "identity" {

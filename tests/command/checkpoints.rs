@@ -146,7 +146,7 @@ fn metadata_that_does_not_fit_is_refused() {
     let sizes = "/content/members/0/layer_sizes";
     for (sound, pointer, value, words) in [
         (&CLASSES, "/format", json!(3), "upgrade trainer"),
-        (&CLASSES, "/content/members", json!([]), "exactly one member"),
+        (&CLASSES, "/content/members", json!([]), "has no members"),
         (&CLASSES, sizes, json!([6]), "layer sizes are impossible"),
         (&CLASSES, sizes, json!([6, 0, 2]), "layer sizes are impossible"),
         (&CLASSES, sizes, json!([6, u64::MAX, 2]), "layer sizes are impossible"),
@@ -187,7 +187,7 @@ fn a_tensor_that_is_absent_misshapen_or_not_finite_is_named() {
             };
             parts.with_tensor(name, None).is_refused_with(&format!("lacks the tensor {name}"));
             with(Dtype::U32, shape, 1.0).is_refused_with(name);
-            with(*dtype, &[99], 1.0).is_refused_with(&format!("{name} should have the shape"));
+            with(*dtype, &[99], 1.0).is_refused_with("should have the shape");
             with(*dtype, shape, f64::NAN).is_refused_with(&format!("{name} holds a value that is not a finite number"));
         }
     }

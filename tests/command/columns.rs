@@ -74,7 +74,7 @@ fn rare_levels_are_pooled_and_text_alone_trains() {
 fn what_may_mislead_is_counted_with_the_setting_to_consider() {
     let line = |row: usize| format!("p{},{},{}", row / 3, row % 4, row % 7 / 4);
     let data = &Sandbox::with(table("patient_id,ward,y", 90, line)).quick("--target y")["data"];
-    assert_mentions(data, &["60 repeats", "data.categorical"]);
+    assert_mentions(data, &["identifies subjects and repeats", "data.categorical"]);
 }
 
 #[test]

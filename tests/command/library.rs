@@ -236,7 +236,18 @@ fn one_fit_predicts_as_the_sweeps_model_of_that_name() {
             assert_eq!(model.provenance().name, name);
             assert!(!model.has_intervals());
             let expected = swept.iter().find(|model| model.provenance().name == name).unwrap();
-            assert_near(&predicted_by(&model), &predicted_by(expected), 1e-5);
+            if hidden.is_empty() || model.classes().is_empty() {
+                assert_near(&predicted_by(&model), &predicted_by(expected), 1e-5);
+                continue;
+            }
+            // A sweep also calibrates a network on held-out rows, which scales and shifts its log-odds.
+            let log_odds = |model: &Model| Vec::from_iter(predicted_by(model).iter().map(|p| (p / (1.0 - p)).ln()));
+            let standardised = |values: Vec<f64>| {
+                let least = values.iter().copied().fold(f64::MAX, f64::min);
+                let most = values.iter().copied().fold(f64::MIN, f64::max);
+                Vec::from_iter(values.iter().map(|value| (value - least) / (most - least)))
+            };
+            assert_near(&standardised(log_odds(&model)), &standardised(log_odds(expected)), 1e-3);
         }
     }
 }

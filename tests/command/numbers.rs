@@ -73,7 +73,7 @@ fn the_task_is_found_from_the_target_and_can_be_set() {
 #[test]
 fn what_belongs_to_the_other_task_is_refused() {
     let words_as_numbers = format!("{QUICK} --target species --set data.task=regression");
-    Sandbox::with(IRIS).refuses(&words_as_numbers, 1, &["line 2", "`setosa`", "number"]);
+    Sandbox::with(IRIS).refuses(&words_as_numbers, 2, &["data.task", "`species`", "no number"]);
     let sandbox = Sandbox::with(plane(0, 200));
     for (key, value) in [("evaluation.metric", "auc"), ("evaluation.threshold", "0.2")] {
         sandbox.refuses(&format!("{QUICK} --target y --set {key}={value}"), 2, &[key, "data.task"]);

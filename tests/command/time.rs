@@ -106,5 +106,8 @@ fn times_that_cannot_be_put_in_order_are_named() {
         |cell: &str| diary(|day| if day == day_on_line(3) { cell.into() } else { spellings(day)[0].clone() });
     with_cell("soon").refuses(&command, 1, &["line 3", "`soon`", "`when`"]);
     with_cell("").refuses(&command, 1, &["line 3", "`when` is missing"]);
-    diary(|day| (day / 80).to_string()).refuses(&command, 2, &["evaluation.time", "3 different times", "need 6"]);
+    let three_times = diary(|day| (day / 80).to_string());
+    let five_folds = format!("{command} --set evaluation.folds=5");
+    three_times.refuses(&five_folds, 2, &["evaluation.time", "3 different times", "need 6"]);
+    assert_eq!(three_times.quick(FORWARD)["settings"]["evaluation"]["folds"], 2);
 }

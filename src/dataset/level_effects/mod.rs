@@ -22,6 +22,11 @@ const LEAST_POOLED_SHARE: f64 = 0.05;
 /// Among more than two classes, only the commonest get an input.
 const MOST_CLASSES: usize = 8;
 
+/// The tables go in a checkpoint's header, which holds 100 MB, and escaping can quadruple a name.
+const MOST_TABLE_BYTES: usize = 24 << 20;
+/// Its effect and the punctuation.
+const BYTES_PER_LEVEL: usize = 8;
+
 /// A category with every level told apart.
 #[derive(Clone)]
 pub(super) struct ManyLevels {
@@ -101,6 +106,18 @@ impl Dataset {
         copy
     }
 
+    /// Gives these own rows the effect of an unseen level. A checkpoint's effects hold the targets of the rows that it
+    /// has seen, so training on those rows again would teach a model to trust the effects too much.
+    pub fn hide_level_effects(&mut self, is_seen: &[bool]) {
+        let first = self.inputs.columns.len() - self.inputs.level_effects;
+        for column in &mut self.inputs.columns[first..] {
+            if let Encoded::Numbers { values, .. } = column {
+                let own = values[..self.own_rows].iter_mut().zip(is_seen);
+                own.filter(|(_, is_seen)| **is_seen).for_each(|(value, _)| *value = 0.0);
+            }
+        }
+    }
+
     /// Adds the features, fitted on all own rows, and their columns in the table to `positions`.
     pub(super) fn add_level_effects(&mut self, positions: &mut Vec<usize>) {
         if self.many_levels.is_empty() {
@@ -108,13 +125,16 @@ impl Dataset {
         }
         let rows = self.all_own_rows();
         let outcomes = Outcome::all(&self.targets, &rows);
+        let mut room = MOST_TABLE_BYTES;
         for mut category in std::mem::take(&mut self.many_levels) {
             let name = self.schema.columns[category.position].clone();
             // No other unit shares a group's level, so there is nothing to learn its effect from.
             let is_group = matches!(&self.units.unit, Unit::Group { column } if *column == name);
-            if is_group || self.inputs.width() + outcomes.len() > limits::INPUTS {
+            let bytes = outcomes.len() * category.names.iter().map(|name| name.len() + BYTES_PER_LEVEL).sum::<usize>();
+            if is_group || bytes > room || self.inputs.width() + outcomes.len() > limits::INPUTS {
                 continue;
             }
+            room -= bytes;
             category.first_feature = self.schema.features.len();
             category.outcomes.clone_from(&outcomes);
             for outcome in &outcomes {
