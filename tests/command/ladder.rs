@@ -273,11 +273,11 @@ fn the_plain_recipe_has_none_of_this() {
 fn a_bend_is_found_among_more_columns_than_can_each_have_a_curve() {
     const COLUMNS: usize = 170;
     let rows = normals(11, 600, COLUMNS + 1);
-    let csv = table(&format!("{},y", header(COLUMNS)), rows.len(), |row| {
+    let csv = table(&header(COLUMNS), rows.len(), |row| {
         let (features, noise) = rows[row].split_at(COLUMNS);
         format!("{},{:.3}", cells(features), 2.0 * bent(features) + noise[0])
     });
     let results = Sandbox::with(csv).quick("--target y");
     assert_eq!(results["verdict"]["needs"], "curves");
-    assert_eq!(results["effects"][0]["column"], header(COLUMNS).split(',').nth(2).unwrap());
+    assert_eq!(results["effects"][0]["column"], "x2");
 }
