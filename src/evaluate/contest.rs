@@ -7,6 +7,7 @@ use super::HeldOut;
 use super::statistics::{Design, Estimate};
 use crate::config::Metric;
 use crate::random::Key;
+use crate::summaries::mean;
 use crate::task::{Predicted, Rescorer, Scores};
 
 /// The number of bootstrap samples falls as the rows grow, to keep to about this many visits of a row.
@@ -159,6 +160,21 @@ impl<'a> Contest<'a> {
 
     pub(super) fn gain(&self, of: usize, over: usize) -> Estimate {
         self.contrast(&[(of, 1.0), (over, -1.0)])
+    }
+
+    /// The one-sided p of a gain. Errors are compared as a ratio: a hard split has both larger errors and a larger
+    /// difference between them, and that spread says nothing about which contender is better.
+    pub(super) fn p_of_gain(&self, of: usize, over: usize) -> f64 {
+        let gain = self.gain(of, over);
+        if !self.criteria.metric.is_error() {
+            return gain.p();
+        }
+        let log = |score: f64| score.abs().max(f64::MIN_POSITIVE).ln();
+        let pairs = self.replicates[of].iter().zip(&self.replicates[over]);
+        let log_ratios = pairs.map(|(&own, &other)| log(other) - log(own));
+        // Of the pooled errors and of the usual split, the weaker evidence counts.
+        let value = (log(self.scores[over]) - log(self.scores[of])).min(mean(log_ratios.clone()).unwrap_or(0.0));
+        Estimate { value, error: self.design.standard_error(log_ratios), ..gain }.p()
     }
 
     pub(super) fn position(&self, name: &str) -> Option<usize> {

@@ -166,7 +166,7 @@ impl Contest<'_> {
 
     fn gains(&self, networks: &[usize], baseline: usize, failed: usize) -> Vec<Gain> {
         let estimates: Vec<_> = networks.iter().map(|&network| self.gain(network, baseline)).collect();
-        let p_values: Vec<f64> = estimates.iter().map(|estimate| estimate.p()).collect();
+        let p_values: Vec<f64> = networks.iter().map(|&network| self.p_of_gain(network, baseline)).collect();
         let adjusted = holm(&p_values, networks.len() + failed);
         let gains = networks.iter().zip(estimates).zip(adjusted).map(|((&network, estimate), p)| Gain {
             name: self.contenders[network].name.into(),

@@ -109,7 +109,9 @@ impl Recipe {
         // A narrow network learns slowly and has little room to overfit. Held back as hard as a wide one, it would
         // lose through the recipe alone.
         let narrowest = hidden.iter().copied().min().unwrap_or(REFERENCE_WIDTH).min(2 * REFERENCE_WIDTH);
-        let capacity = (narrowest as f64 / REFERENCE_WIDTH as f64).sqrt();
+        // Noisy labels are soon learnt by heart, even by the narrowest.
+        let width = if self.loss == Loss::Squared { narrowest } else { narrowest.max(REFERENCE_WIDTH / 2) };
+        let capacity = (width as f64 / REFERENCE_WIDTH as f64).sqrt();
         Self {
             strength: Strength::Light,
             epochs: (self.epochs as f64 * (restraint.share_of_epochs / capacity).min(1.0)).ceil() as usize,

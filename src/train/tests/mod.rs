@@ -166,7 +166,9 @@ fn a_pause_changes_nothing() {
             let unbroken = case.finish(case.start(&steps, &ALL_RUNS));
             for (resumed, unbroken) in case.finish(after).into_iter().zip(unbroken) {
                 assert_eq!(resumed.network, unbroken.network);
-                assert_eq!(resumed.history, unbroken.history);
+                // Other backends may sum an epoch's losses in another order.
+                let tolerance = if backend.is_flex() { 0.0 } else { 1e-6 };
+                assert_close(&resumed.history, &unbroken.history, tolerance, backend.name());
             }
         }
     }
