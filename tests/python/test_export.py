@@ -125,10 +125,11 @@ def test_the_manuals_snippet(trainer: Callable[[str], str], marker: str, name: s
 
 @pytest.mark.parametrize("name", ["16-8", "ensemble", "ridge"])
 def test_the_manuals_torch_snippet_predicts_numbers(trainer: Callable[[str], str], name: str) -> None:
-    rows = np.random.default_rng(0).normal(size=(300, 2)).round(3)
-    pd.DataFrame({"a": rows[:, 0], "b": rows[:, 1], "y": 50 + rows[:, 0] ** 2 + rows[:, 1]}).to_csv(
-        "t.csv", index=False
-    )
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(300, 2)).round(3)
+    # With no noise one candidate would be far ahead, and there would be no ensemble.
+    y = 50 + rows[:, 0] ** 2 + rows[:, 1] + rng.normal(size=300)
+    pd.DataFrame({"a": rows[:, 0], "b": rows[:, 1], "y": y}).to_csv("t.csv", index=False)
     trainer(QUICK)
     Path(f"run/models/{name}.safetensors").rename("model.safetensors")
     scope = {"rows": rows}
