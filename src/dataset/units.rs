@@ -29,9 +29,22 @@ pub enum Unit {
     Block {
         /// Their usual number.
         rows: usize,
+        /// The rows over which neighbours stay alike.
+        span: usize,
         /// The column of dates in whose order they are neighbours; `None` for the file's order.
         order: Option<String>,
     },
+}
+
+impl Unit {
+    /// How many of these it takes to make one fresh observation. A short series is cut into enough blocks to compare
+    /// models on, but if its likeness outlasts them they say less about another series than their number suggests.
+    pub(crate) fn per_observation(&self) -> f64 {
+        match *self {
+            Self::Block { rows, span, .. } => (2.0 * span as f64 / rows.max(1) as f64).max(1.0),
+            _ => 1.0,
+        }
+    }
 }
 
 /// How many independent units some rows make.
@@ -54,7 +67,7 @@ impl fmt::Display for UnitCount {
             Unit::Copies => write!(out, "{}, each kept with its copies", some("distinct row")),
             Unit::Lookalikes => write!(out, "{} of look-alike rows, kept whole", some("set")),
             Unit::Group { column } => write!(out, "{}, kept whole ({})", some(noun_in(column)), quoted(column)),
-            Unit::Block { rows, order } => {
+            Unit::Block { rows, order, .. } => {
                 let order = order.as_deref().map_or("the file".into(), quoted);
                 write!(out, "{} of about {rows} neighbouring rows, kept whole (in the order of {order})", some("block"))
             }

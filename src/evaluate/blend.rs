@@ -45,6 +45,8 @@ pub(crate) struct Stacking {
     /// For each source, `[rows, outputs]`.
     outputs: Vec<Vec<f64>>,
     targets: Targets,
+    /// Each counted once, however many passes predict it.
+    rows: usize,
 }
 
 fn outputs_of(predicted: &Predicted) -> Vec<f64> {
@@ -58,7 +60,7 @@ fn outputs_of(predicted: &Predicted) -> Vec<f64> {
 
 /// The loss that is left after temperature scaling.
 pub(crate) fn calibrated_loss(predicted: &Predicted, targets: &Targets) -> f64 {
-    let stacking = Stacking { outputs: vec![outputs_of(predicted)], targets: targets.clone() };
+    let stacking = Stacking { outputs: vec![outputs_of(predicted)], targets: targets.clone(), rows: targets.rows() };
     let Blend { factors, offsets } = stacking.calibrate(vec![1.0]);
     let scaled =
         stacking.outputs[0].iter().zip(offsets.iter().cycle()).map(|(output, offset)| factors[0] * output + offset);
@@ -93,7 +95,11 @@ impl Stacking {
         let rows: Vec<u32> = rows.iter().copied().filter(|row| row.wrapping_mul(0x9e37_79b9) <= share).collect();
         let outputs =
             |source: &Vec<&Predicted>| source[..passes].iter().flat_map(|pass| outputs_of(&pass.pick(&rows))).collect();
-        Self { outputs: sources.iter().map(outputs).collect(), targets: targets.pick(&rows.repeat(passes)) }
+        Self {
+            outputs: sources.iter().map(outputs).collect(),
+            targets: targets.pick(&rows.repeat(passes)),
+            rows: rows.len(),
+        }
     }
 
     /// The summed log-loss or squared error.
@@ -168,6 +174,8 @@ impl Stacking {
         let mut offsets = vec![0.0; self.targets.outputs()];
         let Targets::Classes(classes) = &self.targets else { return Blend { factors: shares, offsets } };
         let logits = self.sum(&shares);
+        // As Platt does, allow for one mistake that these rows do not show. Else rows with none would ask for certainty.
+        let doubt = 1.0 / (self.rows + 2) as f64;
         let mut factor = 1.0;
         for _ in 0..NEWTON_STEPS {
             let mut newton = Newton::from_prior(factor, offsets[0]);
@@ -175,7 +183,7 @@ impl Stacking {
                 logits.iter().zip(offsets.iter().cycle()).map(|(logit, offset)| (factor * logit + offset) as f32);
             let probabilities = softmax(scaled.collect(), classes.count);
             let rows = probabilities.chunks(classes.count).zip(logits.chunks(classes.count)).zip(&classes.labels);
-            rows.for_each(|((probabilities, logits), &label)| newton.add(probabilities, logits, label as usize));
+            rows.for_each(|((probabilities, logits), &label)| newton.add(probabilities, logits, label as usize, doubt));
             let [factor_step, offset_step] = newton.step(classes.count == 2);
             // A step is held short, since the loss is far from quadratic where predictions are sure.
             factor = (factor - factor_step).clamp(factor / 2.0, factor * 2.0).clamp(LEAST_FACTOR, MOST_FACTOR);
@@ -205,12 +213,15 @@ impl Newton {
         }
     }
 
-    fn add(&mut self, probabilities: &[f32], logits: &[f64], label: usize) {
+    /// `doubt` is the share of the row that counts for the likeliest other class.
+    fn add(&mut self, probabilities: &[f32], logits: &[f64], label: usize, doubt: f64) {
+        let others = (0..logits.len()).filter(|&class| class != label);
+        let rival = others.max_by(|&a, &b| logits[a].total_cmp(&logits[b])).unwrap_or(label);
         let weighted = || probabilities.iter().map(|&probability| f64::from(probability)).zip(logits);
         let expected: f64 = weighted().map(|(probability, logit)| probability * logit).sum();
         let first = f64::from(probabilities[0]);
-        self.factor_slope += expected - logits[label];
-        self.offset_slope += first - f64::from(label == 0);
+        self.factor_slope += expected - (1.0 - doubt) * logits[label] - doubt * logits[rival];
+        self.offset_slope += first - (1.0 - doubt) * f64::from(label == 0) - doubt * f64::from(rival == 0);
         self.factor_curvature +=
             weighted().map(|(probability, logit)| probability * (logit - expected).powi(2)).sum::<f64>();
         self.offset_curvature += first * (1.0 - first);

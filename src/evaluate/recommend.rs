@@ -197,7 +197,7 @@ impl Contest<'_> {
         let score = expected.deciding;
         let at = |share: f64| quantile(outcomes.iter().map(|one| one.deciding), share).unwrap_or(score);
         // Resampling shows no spread where the units agree, but a few units cannot prove that all others would.
-        let unseen = UNSEEN_UNITS * self.resolution;
+        let unseen = UNSEEN_UNITS * self.resolution * self.held_out.units.unit.per_observation();
         let most = if self.criteria.metric.is_loss() { f64::INFINITY } else { 1.0 };
         let numbers = self.held_out.truth.numbers();
         Recommendation {

@@ -154,3 +154,20 @@ fn format_1_opens() {
     assert_eq!(again["format"], 2);
     assert_eq!(sandbox.bytes(&format!("{at}/run.1/runs/3.0.safetensors")), before);
 }
+
+#[test]
+fn format_2_opens() {
+    let at = "tests/fixtures/format-2";
+    let sandbox = Sandbox::with_copy_of(at);
+    for (model, predictions) in [("run/models/3-3", "numbers"), ("classes", "classes")] {
+        let found = sandbox.ok(&format!("predict {at}/{model}.safetensors {at}/table.csv"));
+        assert_near(&csv_numbers(&found), &csv_numbers(&sandbox.text(&format!("{at}/{predictions}.csv"))), 1e-5);
+    }
+    for model in ["model", "models/cca", "models/ridge", "models/additive"] {
+        let scores = sandbox.json(&format!("evaluate {at}/run/{model}.safetensors {at}/table.csv"));
+        assert_eq!(scores["is_training_table"], true);
+    }
+    let stored = sandbox.json_file(&format!("{at}/run/results.json"));
+    let results = trainer::Results::load(sandbox.path(&format!("{at}/run/results.json"))).unwrap();
+    assert_eq!(results.verdict.unwrap().recommended, stored["verdict"]["recommended"]);
+}

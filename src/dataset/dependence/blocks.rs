@@ -24,6 +24,8 @@ const SLACK_IN_SPANS: f64 = 4.0;
 
 pub(super) struct Blocks {
     pub sets: Vec<Vec<u32>>,
+    /// The share of the sequence over which its likeness lasts.
+    pub span: f64,
     /// The column of dates that orders them, if the file does not.
     pub order: Option<String>,
 }
@@ -44,7 +46,8 @@ pub(super) fn find<'a>(clues: &Clues<'a>, rows: &[u32]) -> Option<Blocks> {
         likeness(clues, &rows).map(|likeness| Sequence { rows, date, likeness })
     });
     let best = sequences.max_by(|a, b| a.likeness.strength.total_cmp(&b.likeness.strength))?;
-    Some(Blocks { sets: cut(&best, clues.key), order: best.date.map(|date| date.name.clone()) })
+    let span = best.likeness.span() / rows.len() as f64;
+    Some(Blocks { sets: cut(&best, clues.key), span, order: best.date.map(|date| date.name.clone()) })
 }
 
 /// Such a date measures age, and is not when the row was observed.

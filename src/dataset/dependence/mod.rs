@@ -87,7 +87,8 @@ pub(super) fn find(clues: &Clues) -> Units {
     }
     if let Some(blocks) = blocks {
         partition.join_all(&blocks.sets);
-        unit = Some(Unit::Block { rows: rows / partition.count(), order: blocks.order });
+        let span = (blocks.span * rows as f64).round() as usize;
+        unit = Some(Unit::Block { rows: rows / partition.count(), span, order: blocks.order });
     }
     unit.map_or_else(|| Units::rows(rows), |unit| Units::new(unit, &partition.codes()))
 }
