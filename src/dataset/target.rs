@@ -21,6 +21,8 @@ const FEW_FRACTIONS: usize = 12;
 const UNBROKEN_SHARE: f64 = 0.7;
 /// Codes are evenly filled if, beyond what chance explains, their counts spread by less than this share of their mean.
 const EVEN_SPREAD: f64 = 0.3;
+/// A quantity thins out, somewhere, to under this share of the mean count. Classes of merely unequal size do not.
+const THIN_SHARE: f64 = 0.25;
 /// A column is one of numbers if this share of its cells is. The rest are then faults to report, not classes.
 const NUMERIC_SHARE: f64 = 0.9;
 /// Squared errors of numbers beyond these sizes would overflow or vanish.
@@ -236,5 +238,6 @@ fn are_quantities(tallies: &[Tally], rows: usize) -> bool {
     let usual = mean(counts()).unwrap_or(0.0);
     // Chance alone gives a count a variance equal to its mean, and twice that is still no surprise.
     let is_even = variance(counts()).unwrap_or(0.0) - 2.0 * usual < (EVEN_SPREAD * usual).powi(2);
-    is_unbroken && !is_even
+    let thins_out = counts().any(|rows| rows < THIN_SHARE * usual);
+    is_unbroken && !is_even && thins_out
 }

@@ -16,7 +16,9 @@ pub(crate) use self::basis::{Basis, RampCounts};
 pub use self::fitted::{Model, Provenance};
 pub(crate) use self::member::{Member, Piece, expand};
 pub(crate) use self::mlp::{Mlp, to_floats};
-pub(crate) use self::network::{Layer, Network, Shape};
+#[cfg(feature = "flex")]
+pub(crate) use self::network::Layer;
+pub(crate) use self::network::{Network, Shape};
 pub(crate) use self::per_class::ClassShapes;
 pub(crate) use self::pipeline::{Body, Pipeline, Prepared};
 pub(crate) use self::seen::SeenRows;

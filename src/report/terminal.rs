@@ -1,5 +1,6 @@
 //! `Display` for everything that a command prints.
 
+use std::collections::HashMap;
 use std::fmt::{self, Display, Formatter};
 
 use super::grid::Grid;
@@ -171,9 +172,14 @@ impl Display for Model {
         let line =
             format!("Fitted on {rows} by trainer {} on {}, with seed {}.", made.version, made.backend, made.seed);
         writeln!(out, "{}\n", shortened(&line, 200))?;
-        let features =
-            self.schema.features.iter().map(|feature| vec![feature.name.clone(), listed(feature.input_names())]);
-        let settings = made.settings.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+        let mut inputs: HashMap<&str, Vec<String>> = HashMap::new();
+        for feature in &self.schema.features {
+            inputs.entry(&feature.name).or_default().extend(feature.input_names());
+        }
+        let features = self.features().into_iter().map(|column| vec![column.to_owned(), listed(&inputs[column])]);
+        let settings = made.settings.as_object().into_iter().flatten();
+        // Members have a grid of their own.
+        let settings = settings.filter(|(key, value)| !value.is_null() && *key != "members");
         let settings = settings.map(|(key, value)| vec![key.clone(), value.to_string()]);
         let columns = Grid::new("Columns", ["column", "inputs"], features).all_words();
         grids(out, [members(body), Some(columns), Some(Grid::new("Settings", ["key", "value"], settings).all_words())])

@@ -57,7 +57,11 @@ fn the_task_is_found_from_the_target_and_can_be_set() {
     let grades = plane_as(0, 600, |y| format!("{}", (y / 3.0).round().clamp(1.0, 5.0)));
     let rows = normals(0, 600, 2);
     let even_codes = table("a,b,y", 600, |row| format!("{},{}", cells(&rows[row]), row * 7 % 20));
+    // Every third code is three times as common as the others.
+    let code = |row: usize| if row < 360 { row % 18 } else { 3 * (row % 6) };
+    let unequal_codes = table("a,b,y", 600, |row| format!("{},{}", cells(&rows[row]), code(row)));
     for (csv, found, other) in [
+        (unequal_codes, "classification", "regression"),
         (rings, "regression", "classification"),
         (grades, "classification", "regression"),
         (even_codes, "classification", "regression"),
