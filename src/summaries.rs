@@ -35,3 +35,9 @@ pub(crate) fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> Opt
 pub(crate) fn pick<T: Copy>(values: &[T], rows: &[u32]) -> Vec<T> {
     rows.iter().map(|&row| values[row as usize]).collect()
 }
+
+/// About `most` of `rows`, in order. Fibonacci hashing spreads them evenly, and keeps step with no pattern in the rows.
+pub(crate) fn thinned(rows: &[u32], most: usize) -> impl Iterator<Item = u32> {
+    let share = (most as f64 / rows.len() as f64 * f64::from(u32::MAX)) as u32;
+    rows.iter().copied().filter(move |row| row.wrapping_mul(0x9e37_79b9) <= share)
+}

@@ -3,6 +3,7 @@
 
 use rayon::prelude::*;
 
+use crate::summaries::thinned;
 use crate::task::{Predicted, Targets, softmax};
 
 /// A probability that rounded to 0 still has a finite logit.
@@ -90,9 +91,7 @@ impl Stacking {
     pub fn new(sources: &[Vec<&Predicted>], targets: &Targets, rows: &[u32]) -> Self {
         let rows_per_pass = (MOST_CELLS / targets.outputs()).max(FEWEST_ROWS);
         let passes = sources[0].len().min(rows_per_pass.div_ceil(rows.len().max(1)));
-        // Fibonacci hashing keeps step with no pattern in the rows.
-        let share = (rows_per_pass as f64 / rows.len() as f64 * f64::from(u32::MAX)) as u32;
-        let rows: Vec<u32> = rows.iter().copied().filter(|row| row.wrapping_mul(0x9e37_79b9) <= share).collect();
+        let rows: Vec<u32> = thinned(rows, rows_per_pass).collect();
         let outputs =
             |source: &Vec<&Predicted>| source[..passes].iter().flat_map(|pass| outputs_of(&pass.pick(&rows))).collect();
         Self {

@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use super::Piece;
 use crate::dataset::{Encoded, Inputs, Scaling};
+use crate::summaries::thinned;
 
 /// Tukey's outer fences lie this many interquartile ranges beyond the quartiles.
 const FENCE: f64 = 3.0;
@@ -52,10 +53,8 @@ impl RampCounts {
 /// A number's present values in rising order; none for a category.
 fn ranked_values(column: &Encoded, rows: &[u32]) -> Vec<f64> {
     let Encoded::Numbers { values, .. } = column else { return Vec::new() };
-    // Fibonacci hashing spreads the sample evenly, and keeps step with no pattern in the rows.
-    let share = (MOST_RANKED as f64 / rows.len() as f64 * f64::from(u32::MAX)) as u32;
-    let sampled = rows.iter().filter(|row| row.wrapping_mul(0x9e37_79b9) <= share);
-    let mut ranked: Vec<f64> = sampled.map(|&row| values[row as usize]).filter(|value| !value.is_nan()).collect();
+    let sampled = thinned(rows, MOST_RANKED);
+    let mut ranked: Vec<f64> = sampled.map(|row| values[row as usize]).filter(|value| !value.is_nan()).collect();
     ranked.sort_unstable_by(|a, b| a.total_cmp(b));
     ranked
 }
