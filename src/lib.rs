@@ -36,11 +36,17 @@
 //! # Ok::<(), trainer::Error>(())
 //! ```
 
+// The command is written against the public names, as any other program would be.
+#[cfg(feature = "cli")]
+extern crate self as trainer;
+
 mod additive;
 mod apply;
 mod backend;
 mod cancellation;
 mod cca;
+#[cfg(feature = "cli")]
+mod cli;
 pub mod config;
 mod dataset;
 mod error;
@@ -74,6 +80,8 @@ pub use self::apply::{Evaluation, Predictions, Predictor, Rows, Written};
 pub use self::backend::{Backend, BackendChoice};
 pub use self::cancellation::Cancellation;
 pub use self::cca::{BlockAnalysis, CcaAnalysis, CcaRequest, FTest, PermutationTest};
+#[cfg(feature = "cli")]
+pub use self::cli::run_command_line;
 pub use self::config::Config;
 pub use self::dataset::{Account, ColumnAccount, NumberSummary, Role, Unit, UnitCount};
 pub use self::error::{Argument, Error, Result};

@@ -39,6 +39,8 @@ pub struct Predictor<'a> {
     pub(super) model: &'a Model,
     backend: BackendChoice,
     pub(super) reading: DataConfig,
+    /// The model's own, unless another threshold is chosen.
+    pub(super) decision: Decision,
     carried: Vec<ColumnRef>,
 }
 
@@ -96,7 +98,13 @@ impl Model {
 
     /// Starts with the default backend and the usual rules for reading.
     pub fn predictor(&self) -> Predictor<'_> {
-        Predictor { model: self, backend: BackendChoice::Auto, reading: DataConfig::default(), carried: Vec::new() }
+        Predictor {
+            model: self,
+            backend: BackendChoice::Auto,
+            reading: DataConfig::default(),
+            decision: self.decision,
+            carried: Vec::new(),
+        }
     }
 }
 
@@ -137,6 +145,19 @@ impl<'a> Predictor<'a> {
         Self { reading, ..self }
     }
 
+    /// Predicts the positive class of two from this probability up, in place of the model's own threshold.
+    pub fn threshold(self, threshold: f64) -> Result<Self> {
+        let refuse = |problem: String| Err(Error::setting("threshold", problem));
+        match (self.decision.positive(), self.model.classes().len()) {
+            (None, 0) => refuse("needs two classes, and the model predicts a number".into()),
+            (None, classes) => refuse(format!("needs two classes, and the model has {classes}")),
+            (Some(positive), _) if threshold > 0.0 && threshold < 1.0 => {
+                Ok(Self { decision: Decision::Threshold { positive, threshold }, ..self })
+            }
+            (Some(_), _) => refuse(format!("must be a probability above 0 and below 1, not {threshold}")),
+        }
+    }
+
     /// Copies these columns, as text, to the end of each output row.
     #[must_use]
     pub fn carry(self, columns: impl IntoIterator<Item = impl Into<ColumnRef>>) -> Self {
@@ -154,10 +175,10 @@ impl<'a> Predictor<'a> {
     }
 
     fn prediction(&self) -> Job<'a> {
-        let model = self.model;
+        let Self { model, decision, .. } = *self;
         let compute = move |chunk: &Chunk| {
             let predicted = chunk.prepared.predict(chunk.inputs, &chunk.inputs.all_rows())?;
-            let mut columns = prediction_columns(&predicted, model.classes(), model.decision);
+            let mut columns = prediction_columns(&predicted, model.classes(), decision);
             columns.extend(
                 predicted.numbers().into_iter().flat_map(|values| interval_columns(values, model.band.as_ref())),
             );

@@ -52,6 +52,9 @@ pub struct ExperimentArguments {
     /// Print only results.json
     #[arg(long)]
     pub json: bool,
+    /// Give the account of the table, the plan, and its likely time and memory, and train nothing
+    #[arg(long)]
+    pub dry_run: bool,
     /// Reuse nothing; an earlier run in the folder is moved aside
     #[arg(long)]
     pub fresh: bool,
@@ -79,6 +82,13 @@ pub struct OutputArguments {
     pub keep: Vec<String>,
 }
 
+#[derive(Args)]
+pub struct ThresholdArgument {
+    /// Of two classes, predict the positive one from this probability up [default: the model's own]
+    #[arg(long, value_name = "P", allow_negative_numbers = true)]
+    pub threshold: Option<f64>,
+}
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Print a commented config that fits a table
@@ -99,6 +109,8 @@ pub enum Command {
         table: TableArguments,
         #[command(flatten)]
         output: OutputArguments,
+        #[command(flatten)]
+        threshold: ThresholdArgument,
     },
     /// Score a model on labelled rows
     #[command(
@@ -109,6 +121,8 @@ pub enum Command {
         model: PathBuf,
         #[command(flatten)]
         table: TableArguments,
+        #[command(flatten)]
+        threshold: ThresholdArgument,
         /// Print only JSON
         #[arg(long)]
         json: bool,

@@ -12,14 +12,12 @@ pub fn message(error: &Error) -> String {
 
 fn flag(argument: Argument) -> String {
     let flag = match argument {
-        Argument::Backend => "--backend",
         Argument::Carried => "--keep",
-        Argument::Class => "--class",
         Argument::Against => "--against",
         Argument::FirstBlock => "--x",
         Argument::SecondBlock => "--y",
         Argument::Blocks => "--x, --y",
-        other => return other.to_string(),
+        named_alike => return format!("--{named_alike}"),
     };
     flag.into()
 }

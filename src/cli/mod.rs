@@ -5,16 +5,49 @@ mod console;
 mod experiment;
 mod flags;
 
-use clap::CommandFactory;
+use std::ffi::OsString;
+use std::io::{self, Write};
+
+use clap::{CommandFactory, Parser};
 use trainer::config::ColumnRef;
 use trainer::{Backend, BackendChoice, CcaAnalysis, CcaRequest, Config, Error, Model, Predictor, Result, Written};
 
-pub use self::arguments::Arguments;
-use self::arguments::{CcaArguments, Command, TableArguments};
+use self::arguments::{Arguments, CcaArguments, Command, TableArguments, ThresholdArgument};
 use self::console::{Console, print, print_as};
-pub use self::flags::message;
 
-pub fn run(Arguments { command, experiment, backend, threads, quiet }: Arguments) -> Result<()> {
+/// Runs the `trainer` command, and gives its exit status. The first argument is the program's name.
+///
+/// It prints, and sets the process's panic hook and thread pool, so it is for a program that does nothing else.
+pub fn run_command_line(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
+    match Arguments::try_parse_from(arguments.into_iter().map(Into::<OsString>::into)) {
+        Ok(arguments) => exit_status(arguments),
+        // Help and the version come this way too.
+        Err(error) => {
+            let _ = error.print();
+            error.exit_code() as u8
+        }
+    }
+}
+
+fn exit_status(arguments: Arguments) -> u8 {
+    // Burn and Polars report some faults by panicking. The library turns those into errors, which say it better.
+    if std::env::var_os("RUST_BACKTRACE").is_none_or(|wanted| wanted != "full") {
+        std::panic::set_hook(Box::new(|_| {}));
+    }
+    let (message, status) = match std::panic::catch_unwind(|| run(arguments)) {
+        Ok(Ok(())) => return 0,
+        // The reader of a pipe, such as `head`, has all that it wants.
+        Ok(Err(Error::Io { source, .. })) if source.kind() == io::ErrorKind::BrokenPipe => return 0,
+        Ok(Err(error)) => (flags::message(&error), if error.is_usage() { 2 } else { 1 }),
+        Err(_) => {
+            ("an internal fault stopped trainer; run again with RUST_BACKTRACE=full and report the output".into(), 1)
+        }
+    };
+    let _ = writeln!(io::stderr(), "error: {message}");
+    status
+}
+
+fn run(Arguments { command, experiment, backend, threads, quiet }: Arguments) -> Result<()> {
     if let Some(threads) = threads {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global();
         pool.map_err(|error| Error::Limit(format!("cannot start {threads} threads: {error}")))?;
@@ -37,9 +70,9 @@ fn run_command(command: Command, backend: BackendChoice, console: Console) -> Re
     };
     match command {
         Command::Init { table, target } => print(trainer::starter_config(&table.config(Some(&target))?)?),
-        Command::Predict { model, table, output } => {
+        Command::Predict { model, table, output, threshold } => {
             let model = Model::load(model)?;
-            let predictor = table.predictor(&model, backend)?.carry(columns(&output.keep));
+            let predictor = threshold.set(table.predictor(&model, backend)?)?.carry(columns(&output.keep));
             predictor.write_predictions(&*table.table, output.output.as_deref()).map(tell)
         }
         Command::Explain { model, table, output, class, against } => {
@@ -49,8 +82,9 @@ fn run_command(command: Command, backend: BackendChoice, console: Console) -> Re
                 .write_explanations(&*table.table, [class.as_deref(), against.as_deref()], output.output.as_deref())
                 .map(tell)
         }
-        Command::Evaluate { model, table, json } => {
-            let evaluation = table.predictor(&Model::load(model)?, backend)?.evaluate(&*table.table)?;
+        Command::Evaluate { model, table, threshold, json } => {
+            let model = Model::load(model)?;
+            let evaluation = threshold.set(table.predictor(&model, backend)?)?.evaluate(&*table.table)?;
             console.note(format_args!("Evaluated on {}.", evaluation.backend));
             print_as(json, &evaluation)
         }
@@ -73,6 +107,15 @@ fn run_command(command: Command, backend: BackendChoice, console: Console) -> Re
 
 fn columns(names: &[String]) -> Vec<ColumnRef> {
     names.iter().map(|name| name.as_str().into()).collect()
+}
+
+impl ThresholdArgument {
+    fn set<'a>(&self, predictor: Predictor<'a>) -> Result<Predictor<'a>> {
+        match self.threshold {
+            Some(threshold) => predictor.threshold(threshold),
+            None => Ok(predictor),
+        }
+    }
 }
 
 impl TableArguments {
