@@ -77,6 +77,12 @@ pub enum Argument {
     /// Both blocks of a CCA.
     #[error("blocks")]
     Blocks,
+    /// The probability from which the positive class is predicted.
+    #[error("threshold")]
+    Threshold,
+    /// The column whose levels are scored apart.
+    #[error("subgroup column")]
+    Subgroups,
 }
 
 /// Where a wrong value was given.
