@@ -147,7 +147,7 @@ impl<'a> Predictor<'a> {
 
     /// Predicts the positive class of two from this probability up, in place of the model's own threshold.
     pub fn threshold(self, threshold: f64) -> Result<Self> {
-        let refuse = |problem: String| Err(Error::setting("threshold", problem));
+        let refuse = |problem: String| Err(Error::setting(Argument::Threshold, problem));
         match (self.decision.positive(), self.model.classes().len()) {
             (None, 0) => refuse("needs two classes, and the model predicts a number".into()),
             (None, classes) => refuse(format!("needs two classes, and the model has {classes}")),

@@ -58,6 +58,9 @@ pub struct ExperimentArguments {
     /// Reuse nothing; an earlier run in the folder is moved aside
     #[arg(long)]
     pub fresh: bool,
+    /// Make the run folder ready for shards, moving another experiment aside, and train nothing
+    #[arg(long, conflicts_with_all = ["shard", "dry_run"])]
+    pub prepare: bool,
     /// Do share I of N in a shared run folder; the same command without --shard then finishes
     #[arg(long, value_name = "I/N", conflicts_with = "fresh")]
     pub shard: Option<Shard>,

@@ -13,6 +13,7 @@ pub fn message(error: &Error) -> String {
 fn flag(argument: Argument) -> String {
     let flag = match argument {
         Argument::Carried => "--keep",
+        Argument::Subgroups => "--by",
         Argument::Against => "--against",
         Argument::FirstBlock => "--x",
         Argument::SecondBlock => "--y",
