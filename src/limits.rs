@@ -1,5 +1,7 @@
 //! The stated limits. Input past one is refused before any long work.
 
+use sysinfo::{Process, ProcessRefreshKind, ProcessesToUpdate, System};
+
 use crate::{Error, Result};
 
 pub(crate) const ROWS: usize = 1_000_000_000;
@@ -20,21 +22,40 @@ pub(crate) const EPOCHS: usize = 10_000_000;
 pub(crate) const SPLITS: usize = 10_000;
 pub(crate) const RUNS: usize = 1_000_000;
 
-/// Refuses work whose estimated size is more than this machine, or this container, has.
+/// Refuses work whose estimated size is more than this process may have.
 pub(crate) fn check_memory(bytes: f64, what: &str, remedy: &str) -> Result<()> {
     const ALWAYS_FITS: f64 = 256e6;
     if bytes < ALWAYS_FITS {
         return Ok(());
     }
-    let mut system = sysinfo::System::new();
+    let Some(memory) = memory().filter(|&memory| bytes > memory) else { return Ok(()) };
+    let needed = bytes / 1e9;
+    let present = memory / 1e9;
+    Err(Error::Limit(format!(
+        "{what} needs about {needed:.1} GB of memory and this process may have {present:.1} GB; {remedy}"
+    )))
+}
+
+/// The bytes that this process may hold: the least that the machine, its control group and `ulimit` allow.
+pub(crate) fn memory() -> Option<f64> {
+    let mut system = System::new();
     system.refresh_memory();
-    let memory = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory) as f64;
-    if memory > 0.0 && bytes > memory {
-        let needed = bytes / 1e9;
-        let present = memory / 1e9;
-        return Err(Error::Limit(format!(
-            "{what} needs about {needed:.1} GB of memory and this machine has {present:.1} GB; {remedy}"
-        )));
-    }
-    Ok(())
+    let own = sysinfo::get_current_pid().ok();
+    let wanted = ProcessRefreshKind::nothing().without_tasks().with_memory();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(own.as_slice()), false, wanted);
+    let process = own.and_then(|own| system.process(own));
+    let limits = [
+        Some(system.total_memory()).filter(|&total| total > 0),
+        // A container's limit is on the root group, and Slurm's or systemd's on the process's own.
+        system.cgroup_limits().map(|group| group.total_memory),
+        process.and_then(Process::cgroup_limits).map(|group| group.total_memory),
+        #[cfg(target_os = "linux")]
+        rlimit::Resource::DATA.get_soft().ok(),
+        // Stacks, libraries and the allocator's reserves take address space that no table can use.
+        #[cfg(unix)]
+        rlimit::Resource::AS.get_soft().ok().map(|space| {
+            space.saturating_sub(process.map_or(0, |process| process.virtual_memory().saturating_sub(process.memory())))
+        }),
+    ];
+    limits.into_iter().flatten().min().map(|bytes| bytes as f64)
 }

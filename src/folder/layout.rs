@@ -44,6 +44,18 @@ pub enum RunFile<'a> {
 }
 
 impl RunFile<'_> {
+    /// The files that a run writes beside its subfolders.
+    pub(super) const AT_TOP: [RunFile<'static>; 8] = [
+        RunFile::Model,
+        RunFile::Results,
+        RunFile::Scores,
+        RunFile::HeldOut,
+        RunFile::History,
+        RunFile::Report,
+        RunFile::Config,
+        RunFile::Run,
+    ];
+
     /// Where a run folder has this file.
     pub fn path_in(self, folder: &Path) -> PathBuf {
         match self {

@@ -70,9 +70,15 @@ impl RunFolder {
         let mut moved = None;
         if let Some(reason) = reason {
             let from = fs::canonicalize(path).map_err(Error::reading(path))?;
+            remove_partial_files(&from);
+            // Windows renames no folder that has an open file, which also keeps a newcomer's folder from being moved.
+            if cfg!(windows) {
+                locks.clear();
+            }
             moved = Some(MovedAside { to: move_aside(&from, &mut config)?, reason });
             locks.push(lock(&from, access)?);
         }
+        check_inputs_are_safe(path, &mut config)?;
         let resumed = Identity::read(path).is_some();
         claim(path, &identity)?;
         files::create_folder(&layout::runs_folder(path))?;
@@ -97,7 +103,10 @@ impl RunFolder {
     pub fn write(&self, file: RunFile, bytes: impl AsRef<[u8]>) -> Result<()> {
         let path = self.path_of(file);
         files::create_folder(path.parent().unwrap_or(&self.path))?;
-        files::write(&path, bytes)
+        match file {
+            RunFile::Record(_) | RunFile::State(_) => files::write_unsynced(&path, bytes),
+            _ => files::write(&path, bytes),
+        }
     }
 }
 
@@ -115,6 +124,19 @@ fn move_aside(from: &Path, config: &mut Config) -> Result<PathBuf> {
     }
     fs::rename(from, &to).map_err(Error::writing(&to))?;
     Ok(to)
+}
+
+/// Refuses a table or a checkpoint that lies where the run will write.
+fn check_inputs_are_safe(folder: &Path, config: &mut Config) -> Result<()> {
+    let files = RunFile::AT_TOP.map(|file| file.path_in(folder));
+    let places = files.into_iter().chain(layout::SUBFOLDERS.map(|name| folder.join(name)));
+    let written: Vec<PathBuf> = places.filter_map(|place| fs::canonicalize(place).ok()).collect();
+    for input in config.paths_mut().into_iter().flatten() {
+        if fs::canonicalize(&input).is_ok_and(|full| written.iter().any(|place| full.starts_with(place))) {
+            return Err(Error::folder(folder, format!("this run would write over its own input, {}", input.display())));
+        }
+    }
+    Ok(())
 }
 
 /// Of shards that start together, one writes the identity and the others must agree with it.
@@ -142,11 +164,8 @@ fn lock(folder: &Path, access: Access) -> Result<File> {
         Err(TryLockError::WouldBlock) => {
             Err(Error::folder(folder, "is in use by another trainer, which must end first"))
         }
-        // Some cluster file systems have no locks. Files still appear whole there.
-        Err(TryLockError::Error(error)) if error.kind() != io::ErrorKind::Unsupported => {
-            Err(Error::writing(&path)(error))
-        }
-        _ => Ok(file),
+        // Cluster file systems without locks say so with ENOSYS, ENOLCK, 524 and more. Files still appear whole there.
+        Ok(()) | Err(TryLockError::Error(_)) => Ok(file),
     }
 }
 
@@ -158,6 +177,8 @@ fn is_partial(entry: &fs::DirEntry) -> bool {
 fn remove_partial_files(folder: &Path) {
     let places = layout::SUBFOLDERS.iter().map(|name| folder.join(name)).chain([folder.into()]);
     for entry in places.filter_map(|place| fs::read_dir(place).ok()).flatten().flatten().filter(is_partial) {
-        let _ = fs::remove_file(entry.path());
+        if files::is_being_written(&entry.path()) != Some(true) {
+            let _ = fs::remove_file(entry.path());
+        }
     }
 }
