@@ -1,5 +1,7 @@
 //! The files of a finished run.
 
+use polars::prelude::DataFrame;
+
 use super::page::{self, Figures};
 use crate::apply::{prediction_columns, prediction_names};
 use crate::config::{Metric, Task};
@@ -7,7 +9,7 @@ use crate::evaluate::Gain;
 use crate::folder::{RunFile, RunFolder};
 use crate::results::{CandidateResult, Findings, HeldOutTable, Results};
 use crate::summaries::pick;
-use crate::table::{OutputColumn, TableWriter, Text, csv_bytes};
+use crate::table::{OutputColumn, TableWriter, Text, csv_bytes, to_frame};
 use crate::task::{Predicted, Targets};
 use crate::{Result, to_json};
 
@@ -25,7 +27,8 @@ pub(crate) fn write_folder(folder: &RunFolder, findings: &Findings) -> Result<()
         }
     }
     folder.write(RunFile::History, history(results))?;
-    folder.write(RunFile::Scores, scores(results))?;
+    let (names, columns) = score_columns(results);
+    folder.write(RunFile::Scores, csv_bytes(&names, &columns))?;
     let (predictions, report) =
         rayon::join(|| write_held_out(folder, &findings.held_out, &results.classes), || write_report(folder, results));
     predictions.and(report)?;
@@ -54,7 +57,15 @@ fn history(results: &Results) -> Vec<u8> {
     csv
 }
 
-fn scores(results: &Results) -> Vec<u8> {
+impl Results {
+    /// A row for each candidate, as `scores.csv` has them.
+    pub fn score_frame(&self) -> DataFrame {
+        let (names, columns) = score_columns(self);
+        to_frame(&names, &columns).expect("the columns have distinct names and one length")
+    }
+}
+
+fn score_columns(results: &Results) -> (Vec<String>, Vec<OutputColumn>) {
     let all = &results.candidates;
     let counts =
         |count: fn(&CandidateResult) -> usize| OutputColumn::Counts(all.iter().map(|one| count(one) as u32).collect());
@@ -100,9 +111,7 @@ fn scores(results: &Results) -> Vec<u8> {
         ("gain_high", gain(|gain| gain.interval[1])),
         ("p", gain(|gain| gain.p)),
     ]);
-    let (names, columns): (Vec<String>, Vec<OutputColumn>) =
-        columns.into_iter().map(|(name, column)| (String::from(name), column)).unzip();
-    csv_bytes(&names, &columns)
+    columns.into_iter().map(|(name, column)| (String::from(name), column)).unzip()
 }
 
 /// One candidate's predictions of every held-out row. The repeat and the seed count from 0.
