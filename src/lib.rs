@@ -93,7 +93,7 @@ pub use self::experiment::{Event, Experiment, Outcome, RunInfo};
 pub use self::folder::RunFile;
 pub use self::learn::Tuning;
 pub use self::model::{Model, Provenance};
-pub use self::note::Note;
+pub use self::note::{Note, OutsideRange};
 pub use self::plan::Scheme;
 pub use self::results::{CandidateResult, CcaSummary, CircleFit, Geometry, MemberWeight, Results, TuningSummary};
 pub use self::starter::starter_config;

@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use serde::{Deserialize, Serialize};
 
 use crate::config::Metric;
-use crate::wording::{counted, listed, quoted};
+use crate::wording::{counted, listed, quoted, significant};
 
 /// Something that a user should know. `Display` gives it as a sentence.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -58,6 +58,14 @@ pub enum Note {
         columns: Vec<String>,
         left_out: bool,
     },
+    /// One column by itself predicts the target almost perfectly.
+    NearLeak {
+        column: String,
+        by_blanks: bool,
+        /// Balanced accuracy, or for a numeric target the size of Spearman's correlation.
+        agreement: f64,
+        numeric_target: bool,
+    },
 
     // Reading a later table.
     MatchedByPosition,
@@ -68,6 +76,9 @@ pub enum Note {
     UnexpectedlyMissing {
         cells: usize,
         columns: Vec<String>,
+    },
+    OutsideRanges {
+        columns: Vec<OutsideRange>,
     },
     SeenTestRows {
         rows: usize,
@@ -129,6 +140,36 @@ pub enum Note {
     },
 }
 
+/// The cells of one column that lie outside the range that the model was trained on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct OutsideRange {
+    /// The column's name.
+    pub column: String,
+    /// How many lie outside.
+    pub cells: usize,
+    /// The least and the greatest value in training.
+    pub range: [f64; 2],
+    /// The cell that lies farthest out.
+    pub farthest: f64,
+}
+
+impl Display for OutsideRange {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        let [least, most] = self.range.map(|value| significant(value, 3));
+        let farthest = significant(self.farthest, 3);
+        let cells = counted(self.cells, "cell");
+        write!(out, "{cells} of {} (as far as {farthest}, against {least} to {most})", quoted(&self.column))
+    }
+}
+
+impl Note {
+    /// Whether it should be read together with the verdict.
+    pub fn qualifies_verdict(&self) -> bool {
+        matches!(self, Self::Leak { .. } | Self::NearLeak { .. })
+    }
+}
+
 impl Display for Note {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         let rows_of = |rows: &usize| counted(*rows, "row");
@@ -146,7 +187,7 @@ impl Display for Note {
             Self::IncompleteRows { rows } => write!(out, "{} left out for a missing number.", rows_of(rows)),
             Self::EmptyLines { lines } => {
                 let lines = counted(*lines, "line");
-                write!(out, "Skipped {lines} with only empty cells; keep an identifier to match the rest to the table.")
+                write!(out, "{lines} had only empty cells, and counted as a row with every value missing.")
             }
             Self::MergedSpellings { column, sets } => {
                 let column = quoted(column);
@@ -178,6 +219,19 @@ impl Display for Note {
                 };
                 write!(out, "{} {leak}, {outcome}.", listed(columns))
             }
+            Self::NearLeak { column, by_blanks, agreement, numeric_target } => {
+                let source = if *by_blanks { "Whether it is blank" } else { "By itself it" };
+                let feat = if *numeric_target {
+                    format!("has a rank correlation of {agreement:.3} with the target")
+                } else {
+                    format!("gives a balanced accuracy of {:.1}%", 100.0 * agreement)
+                };
+                write!(
+                    out,
+                    "{} nearly gives the target away. {source} {feat}. If it is known only after the outcome, add it to data.exclude.",
+                    quoted(column)
+                )
+            }
             Self::MatchedByPosition => {
                 out.write_str("The training table had no header, so these columns were matched by position.")
             }
@@ -187,6 +241,13 @@ impl Display for Note {
             }
             Self::UnexpectedlyMissing { cells, columns } => {
                 write!(out, "{} had no value, and got the training median.", cells_of(cells, columns))
+            }
+            Self::OutsideRanges { columns } => {
+                const MOST_NAMED: usize = 10;
+                let mut phrases: Vec<String> = columns.iter().take(MOST_NAMED).map(ToString::to_string).collect();
+                phrases.extend((columns.len() > MOST_NAMED).then(|| counted(columns.len() - MOST_NAMED, "more column")));
+                let phrases = phrases.join("; ");
+                write!(out, "Outside the training range, where predictions are guesses: {phrases}. Check the units.")
             }
             Self::SeenTestRows { rows } => {
                 write!(out, "{} left out, since the training table has the same row or group.", rows_of(rows))

@@ -78,6 +78,12 @@ section! {
         pub keep: Vec<ColumnRef>,
         /// Numbers that are really codes.
         pub categorical: Vec<ColumnRef>,
+        /// Columns to read as plain numbers, although they look like codes or ticked options, or hold a value such as -999.
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        pub numeric: Vec<ColumnRef>,
+        /// Use every row and column as it is: leave out no identifier, leak, copy or total, and read no number as a code.
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        pub as_given: bool,
         /// The most levels of a category that get an input of their own; rarer ones are pooled.
         pub max_levels: Option<usize>,
         /// Leave out rows with a missing number, instead of filling it.

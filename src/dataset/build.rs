@@ -8,7 +8,7 @@ use super::splitting::{Leads, Search, Timeline};
 use super::target::{Target, TargetColumn};
 use super::test_file::TrainingGroups;
 use super::{Binding, Dataset, Encoded, FeatureKind, Schema, Unit, Units, builtin, fingerprint};
-use crate::config::{ColumnRef, Config, RecipeName};
+use crate::config::{ColumnRef, Config, DataConfig, RecipeName};
 use crate::summaries::pick;
 use crate::table::{Heading, Hints, Source, Table};
 use crate::wording::quoted;
@@ -63,7 +63,7 @@ impl Dataset {
         let skipped_leads = Leads::ask_for(&heading.names, &mut wants, config);
         let mut table = source.read(&wants)?;
         let table_hash = table.hash(heading);
-        reader.account.notes.extend(drop_totals(&mut table));
+        reader.account.notes.extend(drop_totals(&mut table, &config.data));
 
         let target_column = TargetColumn { heading, position: reader.choices.target };
         let target = Target::read(&mut table, target_column, config, inherited, &mut reader.account.notes)?;
@@ -94,9 +94,15 @@ impl Dataset {
         if config.data.drop_incomplete {
             dataset.drop_incomplete_rows(inherited.is_none(), &heading.title)?;
         }
-        dataset.targets.numbers().map(|values| target_column.check_spread(values)).transpose()?;
+        if let Some(values) = dataset.targets.numbers().filter(|_| !config.data.as_given) {
+            target_column.check_spread(values)?;
+        }
         dataset.add_level_effects(&mut features.positions);
         dataset.complete_account(&features.positions);
+        if !config.data.as_given {
+            let cautions = account::cautions(&dataset.schema.features, &dataset.inputs, &dataset.account.classes);
+            dataset.account.notes.extend(cautions);
+        }
         let row_hashes = dataset.inputs.row_hashes();
         dataset.rows_hash = fingerprint(&row_hashes);
         if let Some(path) = &config.evaluation.test {
@@ -145,7 +151,6 @@ impl Dataset {
         account.rows = self.own_rows;
         account.classes = self.schema.labels.classes.iter().cloned().zip(counts).collect();
         account.numbers = self.targets.numbers().map(NumberSummary::of);
-        account.notes.extend(account::cautions(features, &self.inputs, &account.classes));
     }
 }
 
@@ -218,7 +223,7 @@ impl<'a> Reader<'a> {
     fn found_groups(&mut self, units: &Units, features: &mut Features) -> Option<TrainingGroups> {
         let Unit::Group { column } = &units.unit else { return None };
         let position = self.heading.position_of(column)?;
-        if self.inherited.is_none() && !self.choices.trusted.contains(&position) && features.positions != [position] {
+        if self.inherited.is_none() && !self.choices.trusted[position] && features.positions != [position] {
             features.remove(position);
         }
         self.account.columns[position].role = Role::Splitting;
@@ -239,6 +244,9 @@ impl<'a> Reader<'a> {
     }
 }
 
-pub(super) fn drop_totals(table: &mut Table) -> Option<Note> {
+pub(super) fn drop_totals(table: &mut Table, options: &DataConfig) -> Option<Note> {
+    if options.as_given {
+        return None;
+    }
     table.drop_totals().map(|line| Note::TotalsRow { line })
 }

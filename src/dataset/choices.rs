@@ -1,7 +1,7 @@
 //! The columns that the config names, by their positions in a table.
 
 use super::{ColumnAccount, Role};
-use crate::config::{ColumnRef, Config, Task};
+use crate::config::{ColumnRef, Config, DataConfig, Task};
 use crate::table::{Heading, Want};
 use crate::wording::{listed, quoted};
 use crate::{Error, Result};
@@ -20,9 +20,35 @@ pub(super) struct Choices {
     pub time: Option<usize>,
     /// One for each column.
     pub ruled_out: Vec<Option<RuledOut>>,
-    /// Used whatever they look like.
-    pub trusted: Vec<usize>,
-    pub categorical: Vec<usize>,
+    /// For each column, whether it is used whatever it looks like.
+    pub trusted: Vec<bool>,
+    /// One for each column.
+    pub declared: Vec<Declared>,
+}
+
+/// What the config says that a column holds.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Declared {
+    Nothing,
+    Levels,
+    /// Every number stands for itself.
+    Numbers,
+}
+
+impl Declared {
+    pub fn for_each_column(heading: &Heading, data: &DataConfig) -> Result<Vec<Self>> {
+        let mut declared = vec![Self::Nothing; heading.names.len()];
+        for column in heading.find_all("data.categorical", &data.categorical)? {
+            declared[column] = Self::Levels;
+        }
+        for column in heading.find_all("data.numeric", &data.numeric)? {
+            if std::mem::replace(&mut declared[column], Self::Numbers) == Self::Levels {
+                let problem = format!("{} is in data.categorical too", quoted(&heading.names[column]));
+                return Err(Error::setting("data.numeric", problem));
+            }
+        }
+        Ok(declared)
+    }
 }
 
 impl Choices {
@@ -39,8 +65,9 @@ impl Choices {
         let folds = besides_target("evaluation.fold_column", evaluation.fold_column.as_slice())?.pop();
         let time = besides_target("evaluation.time", evaluation.time.as_slice())?.pop();
         let features = besides_target("data.features", data.features.as_deref().unwrap_or_default())?;
-        let categorical = heading.find_all("data.categorical", &data.categorical)?;
-        let trusted = [&features[..], &besides_target("data.keep", &data.keep)?, &categorical].concat();
+        let declared = Declared::for_each_column(heading, data)?;
+        let mut trusted: Vec<bool> = declared.iter().map(|&kind| data.as_given || kind != Declared::Nothing).collect();
+        features.iter().chain(&besides_target("data.keep", &data.keep)?).for_each(|&column| trusted[column] = true);
 
         let mut ruled_out = vec![None; heading.names.len()];
         let mut rule_out = |columns: &[usize], role: Role, detail: &'static str| {
@@ -55,7 +82,7 @@ impl Choices {
         rule_out(folds.as_slice(), Role::Splitting, "folds");
         rule_out(time.as_slice(), Role::Splitting, "time");
         rule_out(&[target], Role::Target, "");
-        Ok(Self { target, groups, folds, time, ruled_out, trusted, categorical })
+        Ok(Self { target, groups, folds, time, ruled_out, trusted, declared })
     }
 
     /// `task` is the one that is known before the target is read.
@@ -63,7 +90,7 @@ impl Choices {
         let want = |(column, ruled_out): (usize, &Option<RuledOut>)| match ruled_out.map(|ruled_out| ruled_out.role) {
             Some(Role::LeftOut) => Want::Skip,
             Some(Role::Target) if task == Some(Task::Regression) => Want::Infer,
-            None if !self.categorical.contains(&column) => Want::Infer,
+            None if self.declared[column] != Declared::Levels => Want::Infer,
             _ => Want::Text,
         };
         self.ruled_out.iter().enumerate().map(want).collect()

@@ -113,9 +113,9 @@ impl Labels {
     }
 
     /// Refuses a target that is not a set of classes.
-    pub(super) fn check(&self, rows: usize, column: &str, title: &str) -> Result<()> {
+    pub(super) fn check(&self, rows: usize, column: &str, title: &str, options: &DataConfig) -> Result<()> {
         let count = self.classes.len();
-        let is_sparse = 2 * count > rows && count > 5;
+        let is_sparse = 2 * count > rows && count > 5 && !options.as_given;
         let mut uncut = self.classes.iter().filter(|class| !self.recoded.values().any(|named| named == *class));
         let problem = match count {
             0 => "has no labels".into(),

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use rayon::prelude::*;
 
 use super::bookkeeping::{self, Bookkeeping};
-use super::choices::Choices;
+use super::choices::{Choices, Declared};
 use super::leaks::{self, Suspect};
 use super::level_effects::ManyLevels;
 use super::roles::{Typed, Typing, settle_type};
@@ -69,13 +69,13 @@ impl Selector<'_> {
 
     fn rule(&self, position: usize, cells: Cells) -> Result<(Ruling, Leads)> {
         let name = self.name(position);
-        let typed = settle_type(cells, name, self.choices.categorical.contains(&position), self.typing)?;
-        if let Some(reason) = typed.useless() {
+        let typed = settle_type(cells, name, self.choices.declared[position] == Declared::Levels, self.typing)?;
+        if let Some(reason) = typed.useless().filter(|_| !self.typing.options.as_given) {
             return Ok((Ruling::LeftOut(reason.into()), Leads::default()));
         }
         let classes = self.label_sets().next().map_or(1, |classes| classes.count);
         let bookkeeping = bookkeeping::recognise(&typed, name, self.typing.heading.named, classes);
-        let is_trusted = self.choices.trusted.contains(&position);
+        let is_trusted = self.choices.trusted[position];
         let leads = Leads::from_column(name, &typed, bookkeeping.as_ref(), is_trusted);
         let copy = || self.label_sets().any(|classes| typed.copies(&classes.labels)).then_some(Bookkeeping::LabelCopy);
         if !is_trusted && let Some(reason) = bookkeeping.or_else(copy) {
@@ -116,7 +116,7 @@ impl Selector<'_> {
                 Ruling::LeftOut(reason) => remarks.accounts[position].detail = reason,
                 Ruling::Used { feature, column, hash, notes, many_levels } => {
                     let first = *first_with_hash.entry(hash).or_insert(position);
-                    if first != position {
+                    if first != position && !self.typing.options.as_given {
                         remarks.accounts[position].detail = format!("the same as {}", quoted(self.name(first)));
                         continue;
                     }
@@ -135,14 +135,14 @@ impl Selector<'_> {
 
     /// A leak stays, with a note, if the user asked for its columns or there is nothing else.
     fn leave_out_leaks(&self, selected: &mut Features, remarks: &mut Remarks) {
-        let Some(numbers) = self.target.numbers() else { return };
+        let Some(numbers) = self.target.numbers().filter(|_| !self.typing.options.as_given) else { return };
         let suspects =
             selected.inputs.columns.iter().zip(&selected.positions).filter_map(|(column, &index)| match column {
                 Encoded::Numbers { values, .. } => Some(Suspect { index, values }),
                 Encoded::Levels { .. } => None,
             });
         for leak in leaks::find(numbers, suspects.collect()) {
-            let is_trusted = leak.iter().any(|position| self.choices.trusted.contains(position));
+            let is_trusted = leak.iter().any(|&position| self.choices.trusted[position]);
             let left_out = !is_trusted && leak.len() < selected.positions.len();
             let columns = leak.iter().map(|&position| self.name(position).into()).collect();
             remarks.notes.push(Note::Leak { columns, left_out });

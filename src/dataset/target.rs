@@ -77,7 +77,7 @@ impl Target {
         };
         labels.recode(&data.labels, &heading.notation)?;
         let targets = column.keep_labelled(table, task, &labels, notes)?;
-        labels.check(targets.rows(), column.name(), &heading.title)?;
+        labels.check(targets.rows(), column.name(), &heading.title, data)?;
         let cells = cells(table);
         let mut target = Self { labels, targets, raw_classes: None, cut_numbers: None };
         if target.labels.cuts_ranges() {

@@ -95,7 +95,7 @@ impl Dataset {
         group_column.into_iter().for_each(|column| binding.wants[column] = Want::Text);
         let mut table = source.read(&binding.wants)?;
         self.hashes.push(table.hash(heading));
-        let mut notes = Vec::from_iter(drop_totals(&mut table).into_iter().chain(binding.note.clone()));
+        let mut notes = Vec::from_iter(drop_totals(&mut table, &config.data).into_iter().chain(binding.note.clone()));
         let target = TargetColumn { heading, position: binding.target.expect("the binding was asked for the target") };
         let targets = target.keep_labelled(&mut table, self.schema.task, &self.schema.labels, &mut notes)?;
         let (inputs, surprises) = self.schema.encode(&table, &binding, heading)?;
