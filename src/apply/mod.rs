@@ -1,5 +1,6 @@
 //! Using a fitted model: predicting, explaining, scoring and exporting.
 
+mod empty_rows;
 mod evaluation;
 mod explain;
 mod onnx;

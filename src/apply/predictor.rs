@@ -5,6 +5,7 @@ use std::path::Path;
 use polars::prelude::DataFrame;
 use rayon::prelude::*;
 
+use super::empty_rows::EmptyRows;
 use crate::config::{ColumnRef, DataConfig, Task};
 use crate::dataset::{Binding, Inputs, Surprises};
 use crate::model::Prepared;
@@ -52,7 +53,7 @@ pub struct Written {
     pub rows: usize,
     /// The backend that did the work.
     pub backend: Backend,
-    /// Cells that were unlike any in training, and lines that were skipped.
+    /// Cells that were unlike any in training, and lines that were empty.
     pub notes: Vec<Note>,
 }
 
@@ -62,7 +63,7 @@ pub struct Written {
 pub struct Predictions {
     /// As [`Model::predict`] gives it.
     pub frame: DataFrame,
-    /// Cells that were unlike any in training, and lines that were skipped.
+    /// Cells that were unlike any in training, and lines that were empty.
     pub notes: Vec<Note>,
 }
 
@@ -219,9 +220,10 @@ impl<'a> Predictor<'a> {
         let backend = Backend::new(self.backend)?;
         let prepared = self.model.pipeline.on(&backend)?;
         let mut rows = 0;
-        let mut empty_rows = 0;
+        let mut empty_rows = EmptyRows::default();
         let mut surprises = Surprises::default();
-        source.for_each_chunk(&binding.wants, &mut |chunks| {
+        source.for_each_chunk(&binding.wants, &mut |mut chunks| {
+            chunks.iter_mut().for_each(|chunk| empty_rows.restore(chunk));
             let outcomes = chunks.par_iter().filter(|chunk| chunk.rows() > 0).map(|chunk| {
                 let (inputs, surprises) = self.model.schema.encode(chunk, binding, &source.heading)?;
                 Ok((work(&Chunk { table: chunk, inputs: &inputs, prepared: &prepared, backend: &backend })?, surprises))
@@ -230,15 +232,13 @@ impl<'a> Predictor<'a> {
             let (outputs, found): (Vec<T>, Vec<Surprises>) =
                 outcomes.collect::<Vec<_>>().into_iter().collect::<Result<_>>()?;
             rows += chunks.iter().map(Table::rows).sum::<usize>();
-            empty_rows += chunks.iter().map(|chunk| chunk.empty_rows).sum::<usize>();
             found.into_iter().for_each(|more| surprises.add(more));
             sink(outputs)
         })?;
-        let skipped = (empty_rows > 0).then_some(Note::EmptyLines { lines: empty_rows });
         Ok(Written {
             rows,
             backend: backend.clone(),
-            notes: binding.note.iter().cloned().chain(skipped).chain(surprises.notes()).collect(),
+            notes: binding.note.iter().cloned().chain(empty_rows.note()).chain(surprises.notes()).collect(),
         })
     }
 

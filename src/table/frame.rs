@@ -130,7 +130,11 @@ impl FrameSource {
                     };
                     columns[index] = cells.ok().flatten().ok_or_else(|| Error::table(&heading.title, problem()))?;
                 }
-                Ok(Table { columns, lines: ((start + offset + 1) as u32..).take(rows).collect(), empty_rows: 0 })
+                Ok(Table {
+                    columns,
+                    lines: ((start + offset + 1) as u32..).take(rows).collect(),
+                    empty_lines: Vec::new(),
+                })
             };
             for batch in (0..length).step_by(CHUNK_ROWS).collect::<Vec<_>>().chunks(8) {
                 each(batch.par_iter().map(chunk).collect::<Result<_>>()?)?;

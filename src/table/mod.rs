@@ -68,8 +68,8 @@ pub(crate) struct Table {
     pub columns: Vec<Cells>,
     /// Each row's line in its file, or its number in a frame, from 1.
     pub lines: Vec<u32>,
-    /// Lines of a chunk that were skipped for having separators but no values.
-    pub empty_rows: usize,
+    /// Lines of a chunk that were skipped for having only empty cells.
+    pub empty_lines: Vec<u32>,
 }
 
 /// An opened table.
@@ -193,7 +193,7 @@ impl Source {
         if lines.is_empty() {
             return Err(Error::table(&self.heading.title, "has no data rows"));
         }
-        Ok(Table { columns: whole.into_iter().map(cells::Joiner::finish).collect(), lines, empty_rows: 0 })
+        Ok(Table { columns: whole.into_iter().map(cells::Joiner::finish).collect(), lines, empty_lines: Vec::new() })
     }
 
     fn check_size(&self, rows: usize, wants: &[Want]) -> Result<()> {

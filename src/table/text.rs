@@ -43,6 +43,14 @@ struct Block {
     lines_before: u32,
 }
 
+impl Block {
+    /// In a table of one column, these are its empty cells.
+    fn blank_lines(&self) -> Vec<u32> {
+        let lines = self.bytes.split_inclusive(|&byte| byte == b'\n').zip(self.lines_before + 1..);
+        lines.filter(|(text, _)| matches!(text.trim_ascii(), b"" | b"\"\"")).map(|(_, line)| line).collect()
+    }
+}
+
 impl Origin {
     fn bytes(&self) -> io::Result<Box<dyn Read + Send>> {
         let raw: Box<dyn Read + Send> = match self {
@@ -135,11 +143,18 @@ impl TextSource {
         let Some(first_row_line) = self.first_row_line else { return Ok(()) };
         let failed = |error| Error::table(&heading.title, error);
         let mut input = BufReader::new(self.origin.text(self.encoding).map_err(failed)?);
-        for _ in 1..first_row_line {
-            input.skip_until(self.dialect.line_end()).map_err(failed)?;
+        // Empty rows just above the first that has values are the table's too.
+        let mut rest = Vec::new();
+        let mut lines = 0;
+        for line in 1..first_row_line {
+            let start = rest.len();
+            input.read_until(self.dialect.line_end(), &mut rest).map_err(failed)?;
+            if rest[start..].iter().any(|&byte| byte != self.dialect.separator() && !byte.is_ascii_whitespace()) {
+                rest.clear();
+                lines = line;
+            }
         }
-        let mut blocks =
-            Blocks { input, dialect: self.dialect, rest: Vec::new(), lines: first_row_line - 1, ended: false };
+        let mut blocks = Blocks { input, dialect: self.dialect, rest, lines, ended: false };
         let mut next_batch = || -> Result<Vec<Block>> {
             std::iter::from_fn(|| blocks.next(&heading.title).transpose()).take(BLOCKS_AT_ONCE).collect()
         };
@@ -172,16 +187,16 @@ impl TextSource {
         let mut lines = Vec::with_capacity(most_rows);
         let has_quotes = memchr::memchr(b'"', &block.bytes).is_some();
         let mut found_text = false;
-        let mut empty_rows = 0;
+        let mut empty_lines = if width == 1 { block.blank_lines() } else { Vec::new() };
 
         let mut reader = self.dialect.reader(&block.bytes);
         let mut record = csv::ByteRecord::new();
         while reader.read_byte_record(&mut record).map_err(|error| Error::table(&heading.title, error))? {
+            let line = block.lines_before + line_of(&record, &block.bytes);
             if record.as_slice().trim_ascii().is_empty() {
-                empty_rows += usize::from(record.len() == width);
+                empty_lines.extend((record.len() >= width && width > 1).then_some(line));
                 continue;
             }
-            let line = block.lines_before + line_of(&record, &block.bytes);
             let refuse = |problem: String| Error::line(&heading.title, line, problem);
             if has_quotes && self.swallows_rows(&record, width) {
                 return Err(refuse("a quote opens here and runs over the rows below; close it or remove it".into()));
@@ -217,7 +232,7 @@ impl TextSource {
             Want::Text => Cells::Text(text.finish()),
             _ => Cells::Numbers(numbers),
         });
-        Ok((!found_text).then(|| Table { columns: columns.collect(), lines, empty_rows }))
+        Ok((!found_text).then(|| Table { columns: columns.collect(), lines, empty_lines }))
     }
 
     /// A cell may hold line breaks, but not a row's worth of separators as well.

@@ -137,6 +137,31 @@ fn the_training_file_settles_what_a_few_rows_cannot() {
     assert_eq!(predict(",,,,0.2\nclay,5,3,1,0\nsand,6,3,4,1\n").lines().count(), 4);
     sandbox.write("new.csv", "clay\t4.125\t3\t1\t0\n");
     sandbox.refuses(&format!("predict {MODEL} new.csv"), 1, &["`4.125`", "data.decimal"]);
-    sandbox.write("new.csv", "clay,5,3,1,0\n,,,,\nclay,6,3,1,0\n");
-    assert_mentions(&sandbox.run(&format!("predict {MODEL} new.csv"), 0)[1], &["Skipped 1 line"]);
+}
+
+#[test]
+fn a_line_of_empty_cells_keeps_its_place_in_the_output() {
+    let sandbox = trained_on(&iris_with("soil", |row| ["clay", "sand"][row % 2].into()));
+    let header = "soil,sepal_length,sepal_width,petal_length,petal_width,unused";
+    let predict = |rows: usize, empty: &str, end: &str| {
+        // Runs of empty lines start at the very first row, and cross the ends of the reader's chunks.
+        let line = |row| if row % 50 < 40 { empty.into() } else { format!("clay,5,3,{row}e-5,1,{:0400}", 0) };
+        sandbox.write("new.csv", table(header, rows, line) + end);
+        sandbox.run(&format!("predict {MODEL} new.csv --keep soil"), 0)
+    };
+    let [expected, _] = predict(20_000, ",,,,,x", "");
+    let [found, notes] = predict(20_000, ",,,,,", "\n,,,,,\n,,,,,\n");
+    assert_eq!(found.lines().count(), 20_001);
+    assert!(found == expected);
+    assert_mentions(&notes, &["16000 lines"]);
+
+    let sandbox = trained_on(&pick(IRIS, &[2, 4]));
+    let predict = |text: &str| {
+        sandbox.write("new.csv", text);
+        sandbox.ok(&format!("predict {MODEL} new.csv"))
+    };
+    assert_eq!(
+        predict("petal_length\r\n\r\n1.5\r\n\r\n\"\"\r\n5\r\n\r\n"),
+        predict("petal_length\nNA\n1.5\nNA\nNA\n5\n")
+    );
 }
