@@ -1,4 +1,4 @@
-//! Means, spreads and quantiles of plain lists.
+//! Means, spreads, quantiles and dot products of plain lists.
 
 pub(crate) fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     weighted_mean(values.into_iter().zip(std::iter::repeat(1.0)))
@@ -29,6 +29,15 @@ pub(crate) fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> Opt
     let below = sorted[position as usize];
     let above = sorted[position.ceil() as usize];
     Some(below + (above - below) * position.fract())
+}
+
+/// Four sums at a time, which the compiler can keep in vectors.
+pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
+    let (a, a_rest) = a.as_chunks::<4>();
+    let (b, b_rest) = b.as_chunks::<4>();
+    let sums =
+        a.iter().zip(b).fold([0.0; 4], |sums, (a, b)| std::array::from_fn(|lane| sums[lane] + a[lane] * b[lane]));
+    (sums[0] + sums[2]) + (sums[1] + sums[3]) + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
 }
 
 /// The values at some rows.

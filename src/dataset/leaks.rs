@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use crate::summaries::{mean, pick, variance};
+use crate::summaries::{dot, mean, pick, variance};
 
 /// With fewer rows, an exact fit may be an accident.
 const FEWEST_ROWS: usize = 12;
@@ -76,7 +76,6 @@ fn stepwise_fit<'a>(target: &[f64], suspects: &[Suspect<'a>], sample: &[u32]) ->
         factors: Vec<f64>,
         whole_squares: f64,
     }
-    let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
     let remainder = |values: &[f64]| {
         let values: Vec<f64> =
             pick(values, sample).into_iter().map(|value| if value.is_nan() { 0.0 } else { value }).collect();

@@ -4,8 +4,9 @@ use rayon::prelude::*;
 
 use super::columns::{RANKED_VALUES, Ranked, rank_all, spread};
 use super::neighbours::{Likeness, likeness};
-use super::{Clues, DateColumn, mean};
+use super::{Clues, DateColumn};
 use crate::random::Key;
+use crate::summaries::mean;
 
 /// Each order costs a sort.
 const MOST_DATES: usize = 3;
@@ -80,7 +81,9 @@ fn cut(sequence: &Sequence, key: Key) -> Vec<Vec<u32>> {
     let columns = rank_all(&sequence.likeness.columns, rows, key);
     let step = |column: &Ranked, place: usize| (column.rank(rows[place]) - column.rank(rows[place - 1])).abs();
     // A column that seldom changes says most when it does.
-    let usual_step = |column: &Ranked| mean(spread(rows.len() - 1, RANKED_VALUES, key).map(|at| step(column, at + 1)));
+    let usual_step = |column: &Ranked| {
+        mean(spread(rows.len() - 1, RANKED_VALUES, key).map(|at| step(column, at + 1))).unwrap_or(0.0)
+    };
     let weights: Vec<f64> = columns.iter().map(|column| 1.0 / usual_step(column).max(1e-4)).collect();
     let surprise =
         |place: usize| columns.iter().zip(&weights).map(|(column, weight)| weight * step(column, place)).sum::<f64>();

@@ -7,8 +7,9 @@ use rayon::prelude::*;
 use super::columns::{COARSE_TIES, Ranked, region, spread};
 use super::lookalikes::Lookalikes;
 use super::sets::{equal_sets, pairs, repeats};
-use super::{Clues, Target, mean};
+use super::{Clues, Target};
 use crate::random::Key;
+use crate::summaries::mean;
 
 /// What describes a subject comes early, even in a wide table.
 const LEADING_COLUMNS: usize = 128;
@@ -77,7 +78,7 @@ fn follows(lead: &Ranked, other: &Ranked, rows: &[u32]) -> bool {
     let mut rows: Vec<u32> = rows.iter().copied().filter(|&row| !lead.column.at(row).is_nan()).collect();
     rows.sort_by(|&a, &b| lead.column.at(a).total_cmp(&lead.column.at(b)));
     rows.dedup_by_key(|row| lead.column.at(*row));
-    mean(rows.windows(2).map(|pair| (other.rank(pair[0]) - other.rank(pair[1])).abs())) < SMOOTH_STEP
+    mean(rows.windows(2).map(|pair| (other.rank(pair[0]) - other.rank(pair[1])).abs())).unwrap_or(0.0) < SMOOTH_STEP
 }
 
 /// Which columns tie, in pairs of rows.

@@ -2,7 +2,9 @@
 
 use super::columns::{Column, MOST_COLUMNS, RANKED_VALUES, rank_all, sample};
 use super::sets::{equal_sets, pairs, repeats};
-use super::{Clues, Target, count_strata, mean};
+use super::{Clues, Target};
+use crate::summaries::mean;
+use crate::task::count_codes;
 
 /// Fewer copies than this are accidents.
 const FEWEST_COPIES: usize = 5;
@@ -36,7 +38,8 @@ pub(super) fn find(clues: &Clues, target: &Target) -> Option<Vec<Vec<u32>>> {
 fn are_many(sets: &[Vec<u32>], target: &Target) -> bool {
     let reach =
         |copies: usize, share: f64, rows: usize| copies >= FEWEST_COPIES && copies as f64 >= share * rows as f64;
-    let by_stratum = count_strata(sets.iter().flat_map(|set| &set[1..]).map(|&row| target.strata[row as usize]));
+    let strata = sets.iter().flat_map(|set| &set[1..]).map(|&row| target.strata[row as usize]);
+    let by_stratum = count_codes(strata, target.counts.len());
     reach(repeats(sets), SHARE_OF_TABLE, target.strata.len())
         || by_stratum.iter().zip(&target.counts).any(|(&copies, &rows)| reach(copies, SHARE_OF_STRATUM, rows))
 }
@@ -52,5 +55,5 @@ fn repeats_by_chance(clues: &Clues) -> f64 {
         let twins = (count * frequency).max(1e-9);
         1.0 + (-twins).exp_m1() / twins
     };
-    count * mean(rows.iter().map(chance_of_repeat))
+    count * mean(rows.iter().map(chance_of_repeat)).unwrap_or(0.0)
 }

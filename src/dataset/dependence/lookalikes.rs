@@ -10,8 +10,9 @@ use rayon::prelude::*;
 use super::columns::{COARSE_TIES, MOST_COLUMNS, Ranked, rank_all, region, sample, spread};
 use super::points::{Neighbour, Points, by_distance, nearest_to_all, rounding};
 use super::sets::{Partition, equal_sets};
-use super::{Clues, Target, clusters, mean, overlap};
+use super::{Clues, Target, clusters, overlap};
 use crate::random::Key;
+use crate::summaries::mean;
 
 /// The rows whose neighbours are measured.
 pub(super) const PROBES: usize = 512;
@@ -113,7 +114,8 @@ impl Survey {
 
     /// In proportion to one over the dimension, under a smooth density.
     fn growth(&self, from: usize, to: usize) -> f64 {
-        let rise = mean(self.probes.iter().map(|probe| self.log_distance(probe, to) - self.log_distance(probe, from)));
+        let rise = mean(self.probes.iter().map(|probe| self.log_distance(probe, to) - self.log_distance(probe, from)))
+            .unwrap_or(0.0);
         rise / (from..to).map(|rank| 1.0 / rank as f64).sum::<f64>()
     }
 

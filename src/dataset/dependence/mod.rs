@@ -21,6 +21,8 @@ use self::sets::{Partition, pairs};
 pub(super) use self::subjects::names_subjects;
 use super::{Inputs, Unit, Units};
 use crate::random::Key;
+use crate::summaries::mean;
+use crate::task::count_codes;
 
 /// A column with repeats that may identify subjects.
 pub(super) struct Identifier {
@@ -52,6 +54,10 @@ pub(super) struct Clues<'a> {
 }
 
 impl<'a> Clues<'a> {
+    fn stratum_count(&self) -> usize {
+        self.strata.iter().max().map_or(0, |&last| last as usize + 1)
+    }
+
     /// The features, less the identifiers, which would only vouch for themselves.
     fn columns(&self) -> Vec<Column<'a>> {
         let inputs: &'a Inputs = self.inputs;
@@ -116,7 +122,7 @@ struct Target<'a> {
 
 impl<'a> Target<'a> {
     fn new(clues: &Clues<'a>) -> Self {
-        let counts = count_strata(clues.strata.iter().copied());
+        let counts = count_codes(clues.strata.iter().copied(), clues.stratum_count());
         let shares = || counts.iter().map(|&count| count as f64 / clues.strata.len() as f64).enumerate();
         let chance_gap: f64 = match clues.numbers {
             Some(_) => shares().flat_map(|(a, p)| shares().map(move |(b, q)| p * q * a.abs_diff(b) as f64)).sum(),
@@ -131,22 +137,6 @@ impl<'a> Target<'a> {
             let steps = self.strata[a as usize].abs_diff(self.strata[b as usize]);
             f64::from(if self.is_numeric { steps } else { steps.min(1) })
         };
-        1.0 - mean(pairs.map(gap)) / self.chance_gap.max(f64::MIN_POSITIVE)
+        1.0 - mean(pairs.map(gap)).unwrap_or(0.0) / self.chance_gap.max(f64::MIN_POSITIVE)
     }
-}
-
-fn count_strata(strata: impl Iterator<Item = u32>) -> Vec<usize> {
-    let mut counts = Vec::new();
-    for stratum in strata.map(|stratum| stratum as usize) {
-        counts.resize(counts.len().max(stratum + 1), 0);
-        counts[stratum] += 1;
-    }
-    counts
-}
-
-/// 0 if there are no values.
-fn mean(values: impl Iterator<Item = f64>) -> f64 {
-    let mut count = 0_usize;
-    let sum: f64 = values.inspect(|_| count += 1).sum();
-    sum / count.max(1) as f64
 }

@@ -4,8 +4,10 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use super::Clues;
 use super::columns::{Column, MOST_COLUMNS, Ranked, sample};
-use super::{Clues, count_strata, mean};
+use crate::summaries::mean;
+use crate::task::count_codes;
 
 /// Fewer rows than this cannot show a likeness.
 const FEWEST_ROWS: usize = 20;
@@ -80,8 +82,8 @@ fn measure<'a>(clues: &Clues<'a>, rows: &[u32]) -> Option<Likeness<'a>> {
     }
     let Residuals { features, targets } = residuals(clues, rows);
     let steps: Vec<Correlation> = features.iter().map(|series| Correlation::at(&series.values, 1)).collect();
-    let most_are_alike = median(steps.iter().map(|step| step.size))? > ALIKE
-        && median(steps.iter().map(|step| step.errors))? > MEDIAN_ERRORS;
+    let in_most = |holds: fn(&Correlation) -> bool| 2 * steps.iter().filter(|step| holds(step)).count() > steps.len();
+    let most_are_alike = in_most(|step| step.size > ALIKE) && in_most(|step| step.errors > MEDIAN_ERRORS);
 
     // The largest of m normal scores is near √(2 ln m); the 10 makes a false alarm rarer than 1 in 1,000.
     let least_errors = (2.0 * (steps.len() as f64).ln() + 10.0).sqrt();
@@ -96,7 +98,7 @@ fn measure<'a>(clues: &Clues<'a>, rows: &[u32]) -> Option<Likeness<'a>> {
     let targets: Vec<&[f64]> = targets.iter().map(Vec::as_slice).collect();
     let target_correlation = mean_correlation(&targets, 1);
     let target_is_alike = target_correlation > TARGET_ALIKE
-        && mean(targets.iter().map(|values| Correlation::at(values, 1).errors)) > TARGET_ERRORS;
+        && mean(targets.iter().map(|values| Correlation::at(values, 1).errors)).unwrap_or(0.0) > TARGET_ERRORS;
     if alike.is_empty() || !(most_are_alike || target_is_alike) {
         return None;
     }
@@ -142,7 +144,7 @@ struct Residuals<'a> {
 
 fn residuals<'a>(clues: &Clues<'a>, rows: &[u32]) -> Residuals<'a> {
     let strata: Vec<u32> = rows.iter().map(|&row| clues.strata[row as usize]).collect();
-    let counts = count_strata(strata.iter().copied());
+    let counts = count_codes(strata.iter().copied(), clues.stratum_count());
     let changes: Vec<usize> = (1..rows.len()).filter(|&place| strata[place] != strata[place - 1]).collect();
     let by_class = clues.numbers.is_none() && changes.len() < counts.iter().filter(|&&count| count > 0).count();
     let restarts = if by_class { changes } else { Vec::new() };
@@ -167,7 +169,7 @@ fn residuals<'a>(clues: &Clues<'a>, rows: &[u32]) -> Residuals<'a> {
             }
         }
     }
-    features.retain(|series| mean(series.values.iter().map(|value| value * value)) > LEAST_VARIANCE);
+    features.retain(|series| mean(series.values.iter().map(|value| value * value)).unwrap_or(0.0) > LEAST_VARIANCE);
     Residuals { features, targets }
 }
 
@@ -197,7 +199,7 @@ fn pieces(sorted: &[Series], restarts: &[usize], rows: usize) -> Vec<Range<usize
 }
 
 fn centre(values: &mut [f64]) {
-    let middle = mean(values.iter().copied());
+    let middle = mean(values.iter().copied()).unwrap_or(0.0);
     values.iter_mut().for_each(|value| *value -= middle);
 }
 
@@ -214,8 +216,9 @@ fn detrend(values: &mut [f64]) {
     centre(values);
     let middle = (values.len() - 1) as f64 / 2.0;
     let offset = |place: usize| place as f64 - middle;
-    let variance = mean((0..values.len()).map(|place| offset(place).powi(2)));
-    let slope = mean(values.iter().enumerate().map(|(place, value)| offset(place) * value)) / variance.max(1e-9);
+    let variance = mean((0..values.len()).map(|place| offset(place).powi(2))).unwrap_or(0.0);
+    let slope =
+        mean(values.iter().enumerate().map(|(place, value)| offset(place) * value)).unwrap_or(0.0) / variance.max(1e-9);
     values.iter_mut().enumerate().for_each(|(place, value)| *value -= slope * offset(place));
 }
 
@@ -228,7 +231,7 @@ struct Correlation {
 
 impl Correlation {
     fn at(values: &[f64], lag: usize) -> Self {
-        let variance = mean(values.iter().map(|value| value * value));
+        let variance = mean(values.iter().map(|value| value * value)).unwrap_or(0.0);
         if variance < 1e-6 {
             return Self { size: 0.0, errors: 0.0 };
         }
@@ -240,7 +243,7 @@ impl Correlation {
 }
 
 fn mean_correlation(series: &[&[f64]], lag: usize) -> f64 {
-    mean(series.iter().map(|values| Correlation::at(values, lag).size))
+    mean(series.iter().map(|values| Correlation::at(values, lag).size)).unwrap_or(0.0)
 }
 
 /// The lag at which the likeness has faded; a weak one must halve.
@@ -251,10 +254,4 @@ fn span(series: &[&[f64]]) -> usize {
         lag += 1 + lag / 4;
     }
     lag
-}
-
-fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
-    let mut values: Vec<f64> = values.collect();
-    values.sort_unstable_by(|a, b| a.total_cmp(b));
-    values.get(values.len().checked_sub(1)? / 2).copied()
 }

@@ -9,11 +9,13 @@ use std::ops::Range;
 use rand::RngExt;
 use rayon::prelude::*;
 
+use super::Clues;
 use super::columns::{Column, Ranked, rank_all, sample, spread};
 use super::lookalikes::PROBES;
 use super::points::{Neighbour, Points, rounding};
-use super::{Clues, count_strata, mean};
 use crate::random::Key;
+use crate::summaries::{dot, mean};
+use crate::task::count_codes;
 
 /// In a smaller table a few dozen neighbours span a whole class, so any signal fades among them.
 const FEWEST_ROWS: usize = 200;
@@ -105,7 +107,7 @@ impl Distances {
     fn rise(&self, from: Range<usize>, to: Range<usize>) -> f64 {
         let level = |ranks: Range<usize>| {
             let others = self.nearest.iter().flat_map(|nearest| &nearest[ranks.clone()]);
-            mean(others.map(|other| (f64::from(other.distance) + self.rounding).ln()))
+            mean(others.map(|other| (f64::from(other.distance) + self.rounding).ln())).unwrap_or(0.0)
         };
         level(to) - level(from)
     }
@@ -135,7 +137,7 @@ impl Residuals {
         let targets = if clues.numbers.is_some() {
             vec![centred(strata().map(f64::from))]
         } else {
-            let counts = count_strata(strata());
+            let counts = count_codes(strata(), clues.stratum_count());
             let classes: Vec<u32> = (0..counts.len() as u32).filter(|&class| counts[class as usize] > 0).collect();
             let indicator = |class: u32| centred(strata().map(|stratum| f64::from(u8::from(stratum == class))));
             sample(&classes, MOST_CLASSES, clues.key).into_iter().map(indicator).collect()
@@ -153,8 +155,10 @@ impl Residuals {
     /// The correlation between the probes at `places` and their neighbours of these ranks.
     fn likeness(&self, places: &[usize], nearest: &[Vec<Neighbour>], ranks: Range<usize>) -> f64 {
         let covariance = |values: &Vec<f64>| {
-            let around = |others: &[Neighbour]| mean(others.iter().map(|other| values[other.place as usize]));
+            let around =
+                |others: &[Neighbour]| mean(others.iter().map(|other| values[other.place as usize])).unwrap_or(0.0);
             mean(places.iter().zip(nearest).map(|(&place, others)| values[place] * around(&others[ranks.clone()])))
+                .unwrap_or(0.0)
         };
         let variance: f64 = self.0.iter().map(|values| dot(values, values) / values.len() as f64).sum();
         self.0.iter().map(covariance).sum::<f64>() / variance.max(f64::EPSILON)
@@ -170,11 +174,7 @@ fn remainder(mut values: Vec<f64>, basis: &[Vec<f64>]) -> Vec<f64> {
     values
 }
 
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
-}
-
 fn centred(values: impl Iterator<Item = f64> + Clone) -> Vec<f64> {
-    let centre = mean(values.clone());
+    let centre = mean(values.clone()).unwrap_or(0.0);
     values.map(|value| value - centre).collect()
 }

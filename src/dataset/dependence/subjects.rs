@@ -2,7 +2,8 @@
 
 use super::columns::{MOST_COLUMNS, Ranked, rank_all, sample};
 use super::sets::{Partition, equal_sets, pairs, repeats};
-use super::{Clues, Identifier, Target, mean};
+use super::{Clues, Identifier, Target};
+use crate::summaries::mean;
 
 /// Words that name a subject by themselves.
 const SUBJECTS: &str = "subject subj patient participant respondent volunteer individual person donor customer \
@@ -86,9 +87,9 @@ fn share_of_alike_columns(clues: &Clues, pairs: &[[u32; 2]], bar: f64) -> f64 {
     let is_alike = |column: &Ranked| {
         let gap = |a: u32, b: u32| (column.rank(a) - column.rank(b)).abs();
         let stranger = |place: usize| rows[clues.key.child(place).bits() as usize % rows.len()];
-        let by_chance = mean(rows.iter().enumerate().map(|(place, &row)| gap(row, stranger(place))));
-        mean(pairs.iter().map(|&[a, b]| gap(a, b))) < (1.0 - bar) * by_chance
+        let by_chance = mean(rows.iter().enumerate().map(|(place, &row)| gap(row, stranger(place)))).unwrap_or(0.0);
+        mean(pairs.iter().map(|&[a, b]| gap(a, b))).unwrap_or(0.0) < (1.0 - bar) * by_chance
     };
     let columns = rank_all(&sample(&clues.columns(), MOST_COLUMNS, clues.key), rows, clues.key);
-    mean(columns.iter().map(|column| f64::from(u8::from(is_alike(column)))))
+    mean(columns.iter().map(|column| f64::from(u8::from(is_alike(column))))).unwrap_or(0.0)
 }
