@@ -76,7 +76,7 @@ mod wording;
 /// The version of Polars whose frames this crate takes and gives.
 pub use polars;
 
-pub use self::apply::{Evaluation, Predictions, Predictor, Rows, Written};
+pub use self::apply::{Evaluation, Floats, Matrix, MatrixPredictor, Predictions, Predictor, Rows, Written};
 pub use self::backend::{Backend, BackendChoice};
 pub use self::cancellation::Cancellation;
 pub use self::cca::{BlockAnalysis, CcaAnalysis, CcaRequest, FTest, PermutationTest};
