@@ -174,6 +174,6 @@ impl MatrixPredictor<'_> {
             notation.mark_missing(&mut values);
             columns[column] = Cells::Numbers(values);
         }
-        Ok(Table { columns, lines, empty_rows: 0 })
+        Ok(Table { columns, lines, empty_lines: Vec::new() })
     }
 }
