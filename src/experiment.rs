@@ -11,8 +11,8 @@ use crate::dataset::{Account, Dataset, open_source};
 use crate::folder::{Access, RunFile, RunFolder};
 use crate::learn::Candidate;
 use crate::plan::Study;
-use crate::results::{Findings, Results, assemble, only_model};
-use crate::sweep::{Jobs, Shard, Sweep, Tally};
+use crate::results::{Findings, Results, assemble, is_settled, only_model};
+use crate::sweep::{Activity, Direction, Jobs, Phase, Shard, Sweep, Tally};
 use crate::table::Source;
 use crate::wording::counted;
 use crate::{Backend, BackendChoice, Cancellation, Model, Result, report, to_json};
@@ -55,7 +55,7 @@ pub enum Event<'a> {
     },
     /// Training begins, or goes on from an earlier command.
     Training {
-        /// Runs of networks that are still to do.
+        /// Runs of networks that are still to do. Further repeats add more, if the verdict is not settled.
         to_train: usize,
         /// Those that the folder already holds.
         reused: usize,
@@ -64,6 +64,8 @@ pub enum Event<'a> {
     },
     /// The share of the training that is done, from 0 to 1.
     Progress(f64),
+    /// What is being done now, from reading the table to writing the results.
+    Busy(Activity),
 }
 
 /// What `run.json` holds: the facts that differ between commands and machines.
@@ -210,9 +212,12 @@ impl Request {
         let setup = self.set_up(if self.fresh { Access::Fresh } else { Access::Resume }, listener)?;
         let sweep = self.train(&setup, None, listener)?;
         let tally = sweep.tally;
-        let findings = assemble(&setup.study, &setup.jobs.candidates, sweep.into_records())?;
+        let repeats = sweep.repeats();
+        listener(Event::Busy(Phase::Comparing.into()));
+        let findings = assemble(&setup.study, &setup.jobs.candidates, sweep.into_records(), repeats)?;
         self.cancellation.check()?;
         if let Some(folder) = &setup.folder {
+            listener(Event::Busy(Phase::Writing.into()));
             report::write_folder(folder, &findings)?;
         }
         let run = self.sign_off(&setup, tally)?;
@@ -257,6 +262,7 @@ impl Request {
         let started = Instant::now();
         self.config.check()?;
         self.folder.as_deref().map(RunFolder::check).transpose()?;
+        listener(Event::Busy(Phase::Reading.into()));
         let Materials { dataset, start, backend } = self.read()?;
         let study = Study::new(&self.config, dataset, start, backend)?;
         let jobs = Jobs::new(&study, Candidate::all(&study), self.threads)?;
@@ -272,8 +278,17 @@ impl Request {
     fn train<'s>(&self, setup: &'s Setup, shard: Option<Shard>, listener: &mut dyn FnMut(Event)) -> Result<Sweep<'s>> {
         let mut sweep = Sweep::new(&setup.study, &setup.jobs, setup.folder.as_ref(), shard);
         let resumed = setup.folder.as_ref().is_some_and(|folder| folder.resumed);
-        listener(Event::Training { to_train: sweep.tally.to_train, reused: sweep.tally.reused, resumed });
-        sweep.finish(self.threads, &self.cancellation, &mut |share| listener(Event::Progress(share)))?;
+        listener(Event::Training { to_train: sweep.to_train(), reused: sweep.tally.reused, resumed });
+        sweep.finish(Direction {
+            threads: self.threads,
+            cancellation: &self.cancellation,
+            listener: &mut |activity, share| {
+                listener(Event::Busy(activity));
+                listener(Event::Progress(share));
+            },
+            is_settled: &|records, repeats| is_settled(&setup.study, &setup.jobs.candidates, records, repeats),
+        })?;
+        listener(Event::Progress(1.0));
         Ok(sweep)
     }
 
@@ -285,7 +300,7 @@ impl Request {
             device: backend.description().into(),
             threads: self.threads,
             table_hash: dataset.hashes[0].clone(),
-            runs_trained: tally.to_train,
+            runs_trained: tally.trained,
             runs_reused: tally.reused,
             train_s: tally.train_seconds,
             total_s: setup.started.elapsed().as_secs_f64(),

@@ -108,6 +108,9 @@ pub enum Note {
     Diverged {
         runs: usize,
         networks: Vec<String>,
+        /// The earliest in which one did, from 1.
+        #[serde(default)]
+        epoch: usize,
         learning_rate: f64,
     },
     NotConverged {
@@ -277,9 +280,9 @@ impl Display for Note {
                 out,
                 "No test is given: the rows make {units} independent units, which are too few or do not differ in one block's means."
             ),
-            Self::Diverged { runs, networks, learning_rate } => write!(
+            Self::Diverged { runs, networks, epoch, learning_rate } => write!(
                 out,
-                "{} of {} diverged and could not be used; lower training.learning_rate from {learning_rate:?}.",
+                "{} of {} diverged and could not be used, the earliest in epoch {epoch}; lower training.learning_rate from {learning_rate:?}.",
                 counted(*runs, "run"),
                 listed(networks)
             ),

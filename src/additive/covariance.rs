@@ -2,8 +2,9 @@
 
 use super::loss::Curvature;
 use super::terms::{Entry, Terms};
-use crate::cca::vectors::{add_scaled, dot};
+use crate::cca::vectors::add_scaled;
 use crate::linear::cholesky;
+use crate::summaries::dot;
 
 /// The diagonal grows by this share, so that rounding cannot make the curvature of two like columns indefinite.
 const JITTER: f64 = 1e-10;

@@ -5,10 +5,11 @@ use rayon::prelude::*;
 
 use super::terms::Terms;
 use crate::cca::Sample;
-use crate::cca::vectors::{add_scaled, dot};
+use crate::cca::vectors::add_scaled;
 use crate::dataset::Scaling;
 use crate::linear::lbfgs::Evaluation;
 use crate::model::expand;
+use crate::summaries::dot;
 use crate::task::{Head, Targets};
 use crate::tensors::{tensor, to_values};
 

@@ -4,8 +4,9 @@
 use super::covariance::Covariance;
 use super::loss::{Curvature, Loss};
 use super::terms::{Entry, Kind, Penalty, Terms};
-use crate::cca::vectors::{add_scaled, dot};
+use crate::cca::vectors::add_scaled;
 use crate::linear::lbfgs::{self, Evaluation, Stopping};
+use crate::summaries::dot;
 
 /// Each round fits the weights, and then updates the penalties on the loss's quadratic model, which reads no rows.
 const ROUNDS: usize = 3;

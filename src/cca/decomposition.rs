@@ -6,7 +6,8 @@
 
 use burn::tensor::{Device, Tensor};
 
-use super::vectors::{add_scaled, dot};
+use super::vectors::add_scaled;
+use crate::summaries::dot;
 use crate::tensors::{tensor, to_values};
 
 /// An entry under this share of the matrix's size is rounding error.

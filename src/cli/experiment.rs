@@ -2,50 +2,35 @@
 
 use std::path::{Path, PathBuf};
 
-use indicatif::{ProgressBar, ProgressStyle};
 use trainer::{BackendChoice, Config, Event, Experiment, Result, RunFile};
 
 use super::arguments::ExperimentArguments;
 use super::console::{Console, print, print_as};
-
-const BAR_STEPS: u64 = 10_000;
+use super::status::Status;
 
 pub fn run(arguments: ExperimentArguments, backend: BackendChoice, console: Console) -> Result<()> {
     let config = arguments.config()?;
     let json = arguments.json;
     let folder = arguments.out.clone().unwrap_or_else(|| arguments.default_folder(&config));
-    // The bar draws itself only on a terminal.
-    let bar = if console.quiet { ProgressBar::hidden() } else { ProgressBar::new(BAR_STEPS) };
-    bar.set_style(ProgressStyle::with_template("{wide_bar} {percent:>3}%, {eta} left").expect("the template is valid"));
+    let mut status = Status::new(console);
     let listener = |event: Event| match event {
-        Event::Planned { account, backend } if json => console.note(format_args!("{account}Backend: {backend}")),
-        Event::Planned { account, backend } if !console.quiet => {
-            drop(print(format_args!("{account}Backend: {backend}\n\n")))
+        Event::Busy(activity) => status.show(activity),
+        Event::Progress(_) => {}
+        event => {
+            status.clear();
+            announce(event, &folder, json, console);
         }
-        Event::MovedAside { to, reason } => console.warn(format_args!(
-            "The earlier run in {} was moved to {}: {reason}.",
-            folder.display(),
-            to.display()
-        )),
-        Event::Training { to_train, reused, resumed: true } => {
-            console.note(format_args!(
-                "Resuming {}: reusing {reused} finished runs, with {to_train} to train.",
-                folder.display()
-            ));
-        }
-        Event::Progress(share) => bar.set_position((share * BAR_STEPS as f64) as u64),
-        _ => {}
     };
     let experiment = Experiment::new(config).backend(backend).fresh(arguments.fresh).on_event(listener);
     if let Some(shard) = arguments.shard {
         let run = experiment.run_shard(shard, &folder);
-        bar.finish_and_clear();
+        status.clear();
         print_as(json, &run?)?;
         console.note("\nWhen every shard has ended, the same command without --shard writes the results.");
         return Ok(());
     }
     let outcome = experiment.folder(&folder).run();
-    bar.finish_and_clear();
+    status.clear();
     let outcome = outcome?;
     print_as(json, &outcome.results)?;
     if json {
@@ -57,6 +42,23 @@ pub fn run(arguments: ExperimentArguments, backend: BackendChoice, console: Cons
     let written = files.iter().map(|(what, file)| (what, file.path_in(&folder))).filter(|(_, path)| path.exists());
     let lines: String = written.map(|(what, path)| format!("{what:<8}{}\n", path.display())).collect();
     print(format_args!("\n{}\n{lines}", outcome.run))
+}
+
+fn announce(event: Event, folder: &Path, json: bool, console: Console) {
+    let folder = folder.display();
+    match event {
+        Event::Planned { account, backend } if json => console.note(format_args!("{account}Backend: {backend}")),
+        Event::Planned { account, backend } if !console.quiet => {
+            drop(print(format_args!("{account}Backend: {backend}\n\n")))
+        }
+        Event::MovedAside { to, reason } => {
+            console.warn(format_args!("The earlier run in {folder} was moved to {}: {reason}.", to.display()));
+        }
+        Event::Training { to_train, reused, resumed: true } => {
+            console.note(format_args!("Resuming {folder}: reusing {reused} finished runs, with {to_train} to train."));
+        }
+        _ => {}
+    }
 }
 
 impl ExperimentArguments {

@@ -4,6 +4,7 @@ mod arguments;
 mod console;
 mod experiment;
 mod flags;
+mod status;
 
 use std::ffi::OsString;
 use std::io::{self, Write};

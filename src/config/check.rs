@@ -92,6 +92,7 @@ impl Config {
             ("training.beta2", training.beta2),
             ("training.warmup", training.warmup),
             ("training.dropout", training.dropout),
+            ("training.sparsity", training.sparsity),
             ("training.label_smoothing", training.label_smoothing),
         ]
         .into_iter()

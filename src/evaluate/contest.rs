@@ -107,6 +107,28 @@ impl<'a> Contest<'a> {
         comparison: Comparison,
         key: Key,
     ) -> Option<Self> {
+        Self::with_samples(contenders, held_out, criteria, comparison, key, MOST_SAMPLES)
+    }
+
+    /// The same on few bootstrap samples, for a quick look.
+    pub fn rough(
+        contenders: Vec<Contender<'a>>,
+        held_out: &'a HeldOut,
+        criteria: Criteria,
+        comparison: Comparison,
+        key: Key,
+    ) -> Option<Self> {
+        Self::with_samples(contenders, held_out, criteria, comparison, key, FEWEST_SAMPLES)
+    }
+
+    fn with_samples(
+        contenders: Vec<Contender<'a>>,
+        held_out: &'a HeldOut,
+        criteria: Criteria,
+        comparison: Comparison,
+        key: Key,
+        most_samples: usize,
+    ) -> Option<Self> {
         contenders.first()?;
         let metric = criteria.metric;
         let units = held_out.units.count;
@@ -116,7 +138,7 @@ impl<'a> Contest<'a> {
             rescorers.iter().map(|one| Some(metric.sign() * one.score(weights)?)).collect()
         };
         let work = held_out.truth.rows() * (DRAWING_COST + rescorers.iter().map(Rescorer::cost).sum::<usize>());
-        let count = (BOOTSTRAP_WORK / work).clamp(FEWEST_SAMPLES, MOST_SAMPLES);
+        let count = (BOOTSTRAP_WORK / work).clamp(FEWEST_SAMPLES, most_samples);
         let keys = (0..count).into_par_iter().map(|number| key.child(number));
         let samples: Vec<Sample> =
             keys.filter_map(|key| Some(Sample { key, scores: score_all(&held_out.resample(key))? })).collect();
@@ -143,6 +165,11 @@ impl<'a> Contest<'a> {
         let range = if metric.is_error() { least_error / 2.0 } else { 1.0 };
         let resolution = range / held_out.effective_units(metric);
         Some(Self { contenders, criteria, held_out, rescorers, scores, samples, resolution, design, replicates })
+    }
+
+    /// From now on, standard errors are this many times their estimates.
+    pub fn scale_errors(&mut self, factor: f64) {
+        self.design.error_factor = factor;
     }
 
     /// A sum of contenders' signed scores, from pairs of a contender and its factor.

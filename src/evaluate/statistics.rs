@@ -11,6 +11,8 @@ const MOST_FREEDOM: f64 = 1e4;
 #[derive(Clone)]
 pub(super) struct Design {
     variance_factor: f64,
+    /// 1, but for asking what other errors would lead to.
+    pub error_factor: f64,
     pub freedom: f64,
     /// Of each replicate. Empty if they are equal.
     weights: Vec<f64>,
@@ -21,13 +23,13 @@ impl Design {
     pub fn folds(weights: Vec<f64>, test_to_train: f64, units: usize) -> Self {
         let splits = weights.len();
         let freedom = (splits.min(units).max(2) - 1) as f64;
-        Self { variance_factor: 1.0 / splits as f64 + test_to_train, freedom, weights }
+        Self { variance_factor: 1.0 / splits as f64 + test_to_train, error_factor: 1.0, freedom, weights }
     }
 
     /// Bootstrap samples of this many units.
     pub fn bootstrap(units: usize) -> Self {
         let freedom = units.saturating_sub(1).max(1) as f64;
-        Self { variance_factor: (freedom + 1.0) / freedom, freedom, weights: Vec::new() }
+        Self { variance_factor: (freedom + 1.0) / freedom, error_factor: 1.0, freedom, weights: Vec::new() }
     }
 
     pub fn standard_error(&self, replicates: impl ExactSizeIterator<Item = f64> + Clone) -> f64 {
@@ -36,7 +38,7 @@ impl Design {
         let centre = weighted_mean(replicates.clone().zip(weights())).unwrap_or(0.0);
         let squares = replicates.map(|value| (value - centre).powi(2));
         let variance = weighted_mean(squares.zip(weights())).unwrap_or(0.0) * count / (count - 1.0);
-        (self.variance_factor * variance).sqrt()
+        self.error_factor * (self.variance_factor * variance).sqrt()
     }
 }
 

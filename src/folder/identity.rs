@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::RunFile;
+use crate::Config;
 use crate::plan::Study;
 
 const FORMAT: u32 = 2;
@@ -15,6 +16,9 @@ const FORMAT: u32 = 2;
 pub(super) struct Identity {
     /// The folder's format. Its name marks the file as ours.
     trainer_run: u32,
+    /// A fingerprint of the part that trained runs depend on, with which they are marked.
+    #[serde(default)]
+    pub runs: String,
     #[serde(flatten)]
     parts: serde_json::Map<String, serde_json::Value>,
 }
@@ -25,14 +29,18 @@ fn hash(bytes: &[u8]) -> String {
 
 impl Identity {
     pub fn new(study: &Study) -> Self {
-        let parts = [
-            ("version", crate::VERSION.into()),
-            ("backend", study.backend.name().into()),
-            ("data", study.dataset.hashes.clone().into()),
-            ("starting checkpoint", study.start.as_ref().map(|start| hash(&start.to_bytes())).into()),
-            ("settings", serde_json::json!(study.settings.portable())),
-        ];
-        Self { trainer_run: FORMAT, parts: parts.into_iter().map(|(name, value)| (name.into(), value)).collect() }
+        let parts_with = |settings: Config| {
+            let parts = [
+                ("version", crate::VERSION.into()),
+                ("backend", study.backend.name().into()),
+                ("data", study.dataset.hashes.clone().into()),
+                ("starting checkpoint", study.start.as_ref().map(|start| hash(&start.to_bytes())).into()),
+                ("settings", serde_json::json!(settings)),
+            ];
+            serde_json::Map::from_iter(parts.map(|(name, value)| (name.to_string(), value)))
+        };
+        let runs = hash(crate::to_json(&parts_with(study.settings.of_the_runs())).as_bytes());
+        Self { trainer_run: FORMAT, runs, parts: parts_with(study.settings.portable()) }
     }
 
     pub fn read(folder: &Path) -> Option<Self> {
@@ -43,9 +51,5 @@ impl Identity {
     pub fn difference(&self, other: &Self) -> &str {
         let names = std::iter::once("version").chain(self.parts.keys().map(String::as_str));
         names.into_iter().find(|&name| self.parts.get(name) != other.parts.get(name)).unwrap_or("format")
-    }
-
-    pub fn fingerprint(&self) -> String {
-        hash(crate::to_json(self).as_bytes())
     }
 }

@@ -36,7 +36,7 @@ pub(crate) struct RunFolder {
     /// A fingerprint of the experiment, with which its jobs are marked.
     pub experiment: String,
     pub moved: Option<MovedAside>,
-    /// Whether it already held this experiment.
+    /// Whether it already held this experiment, or one with the same runs.
     pub resumed: bool,
     /// The lock of a folder that was moved is held too, so that a process that had just opened it cannot take it.
     _locks: Vec<File>,
@@ -62,7 +62,9 @@ impl RunFolder {
         let identity = Identity::new(study);
         let mut config = study.settings.as_config().clone();
         let mut locks = vec![lock(path, access)?];
-        let reason = Identity::read(path).and_then(|found| match access {
+        let earlier = Identity::read(path);
+        let shares_runs = access == Access::Resume && earlier.as_ref().is_some_and(|found| found.runs == identity.runs);
+        let reason = earlier.and_then(|found| match access {
             Access::Fresh => Some("a fresh start was asked for".into()),
             Access::Resume if found != identity => Some(format!("it differs in its {}", identity.difference(&found))),
             _ => None,
@@ -79,13 +81,16 @@ impl RunFolder {
             locks.push(lock(&from, access)?);
         }
         check_inputs_are_safe(path, &mut config)?;
-        let resumed = Identity::read(path).is_some();
+        let resumed = shares_runs || Identity::read(path).is_some();
         claim(path, &identity)?;
         files::create_folder(&layout::runs_folder(path))?;
+        if let Some(moved) = moved.as_ref().filter(|_| shares_runs) {
+            copy_runs(&moved.to, path)?;
+        }
         if access != Access::Shard {
             remove_partial_files(path);
         }
-        let folder = Self { path: path.into(), experiment: identity.fingerprint(), moved, resumed, _locks: locks };
+        let folder = Self { path: path.into(), experiment: identity.runs, moved, resumed, _locks: locks };
         // The one that is there may be the config in use, with the user's comments.
         let config = config.to_toml()?;
         if Config::load(folder.path_of(RunFile::Config)).and_then(|found| found.to_toml()).ok().as_ref()
@@ -124,6 +129,15 @@ fn move_aside(from: &Path, config: &mut Config) -> Result<PathBuf> {
     }
     fs::rename(from, &to).map_err(Error::writing(&to))?;
     Ok(to)
+}
+
+/// The earlier folder keeps its own, so that it stays whole.
+fn copy_runs(from: &Path, to: &Path) -> Result<()> {
+    for entry in fs::read_dir(layout::runs_folder(from)).into_iter().flatten().flatten() {
+        let copy = layout::runs_folder(to).join(entry.file_name());
+        fs::copy(entry.path(), &copy).map_err(Error::writing(&copy))?;
+    }
+    Ok(())
 }
 
 /// Refuses a table or a checkpoint that lies where the run will write.

@@ -22,7 +22,7 @@ pub(crate) use self::shared::{Matrices, Shared};
 use crate::config::{CcaRule, Task};
 use crate::evaluate::Rung;
 use crate::model::{Pipeline, Shape};
-use crate::plan::{Architecture, RunSpec, Study, name_of};
+use crate::plan::{Architecture, RunSpec, Study};
 use crate::{Cancellation, Result};
 
 /// A way to fit a model to a split.
@@ -83,10 +83,16 @@ pub(crate) struct StateFile {
 
 /// The outcomes of one job.
 pub(crate) struct Batch {
-    /// `None` for a run that diverged.
-    pub outcomes: Vec<Option<Learned>>,
+    pub outcomes: Vec<std::result::Result<Learned, Divergence>>,
     /// The time spent on training networks, which is reported apart from the rest.
     pub training_seconds: f64,
+}
+
+/// A run whose numbers ceased to be finite.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Divergence {
+    /// From 1.
+    pub epoch: usize,
 }
 
 pub(crate) struct Learned {
@@ -121,7 +127,7 @@ impl Learned {
 
 impl Batch {
     fn one_by_one(runs: &[RunSpec], job: &JobHandle, fit: impl Fn(RunSpec) -> Result<Learned>) -> Result<Self> {
-        let outcomes = runs.iter().map(|&run| fit(run).map(Some)).collect::<Result<_>>()?;
+        let outcomes = runs.iter().map(|&run| fit(run).map(Ok)).collect::<Result<_>>()?;
         (job.advanced)(1.0);
         Ok(Self { outcomes, training_seconds: 0.0 })
     }
@@ -163,8 +169,8 @@ impl Candidate {
 
     fn network(network: &Architecture) -> Self {
         let hidden = network.shape.hidden();
-        let learner = Box::new(NetworkLearner { hidden: hidden.to_vec() });
-        Self { name: name_of(hidden), shape: network.shape.clone(), size: network.size, learner }
+        let learner = Box::new(NetworkLearner { hidden: hidden.to_vec(), is_twin: network.is_twin });
+        Self { name: network.name(), shape: network.shape.clone(), size: network.size, learner }
     }
 
     fn penalised(study: &Study) -> Self {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::reading::Reading;
 use super::shared::has_table_per_split;
-use super::{Batch, Cost, Fitting, JobHandle, Learned, Learner, Shared, StateFile, Tuning};
+use super::{Batch, Cost, Divergence, Fitting, JobHandle, Learned, Learner, Shared, StateFile, Tuning};
 use crate::Result;
 use crate::evaluate::Rung;
 use crate::model::Shape;
@@ -18,6 +18,8 @@ const TIME_PER_SAVING_TIME: u32 = 50;
 
 pub(super) struct NetworkLearner {
     pub hidden: Vec<usize>,
+    /// Whether it reverses each split's choice of ramps.
+    pub is_twin: bool,
 }
 
 /// What the runs of one stack have in common.
@@ -29,8 +31,8 @@ struct StackKey {
 }
 
 /// What the runs on one split share.
-struct SplitData {
-    reading: Reading,
+struct SplitData<'a> {
+    reading: &'a Reading,
     set: TrainingSet,
 }
 
@@ -68,7 +70,8 @@ impl Learner for NetworkLearner {
     fn fit(&self, runs: &[RunSpec], shared: &Shared, job: &JobHandle) -> Result<Batch> {
         let mut stacks: BTreeMap<StackKey, Vec<RunSpec>> = BTreeMap::new();
         for &run in runs {
-            let tuning = shared.tuning(run.split, job.cancellation)?;
+            let mut tuning = shared.tuning(run.split, job.cancellation)?;
+            tuning.curves ^= self.is_twin;
             let split = has_table_per_split(shared.study).then_some(run.split);
             stacks.entry(StackKey { tuning, split }).or_default().push(run);
         }
@@ -114,7 +117,7 @@ impl NetworkLearner {
         for run in runs {
             splits.entry(run.split).or_insert_with(|| {
                 let view = shared.view(run.split);
-                let reading = Reading::new(study, &view, tuning.curves);
+                let reading = shared.reading(run.split, &view, tuning.curves);
                 let key = study.splits[run.split].key.named("validation");
                 SplitData { set: reading.training_set(&view, view.rows, steps, &recipe, key), reading }
             });
@@ -135,7 +138,14 @@ impl NetworkLearner {
         let outcome = |(Trained { network, outputs, history }, run): (Trained, &RunSpec)| {
             let SplitData { reading, set } = &splits[&run.split];
             let fitting = Fitting { regularisation: None, tuning: Some(tuning), stops_early: set.stops_early() };
-            Some(Learned { pipeline: reading.pipeline(network?), outputs, converged: true, history, fitting })
+            let divergence = Divergence { epoch: (history.len() + 1).min(recipe.epochs) };
+            Ok(Learned {
+                pipeline: reading.pipeline(network.ok_or(divergence)?),
+                outputs,
+                converged: true,
+                history,
+                fitting,
+            })
         };
         let outcomes = training.finish(&test_rows)?.into_iter().zip(runs).map(outcome).collect();
         Ok(Batch { outcomes, training_seconds })

@@ -2,10 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::reading::Reading;
 use super::shared::{Shared, View};
 use crate::config::Strength;
 use crate::dataset::dealing::{all_but, deal};
@@ -21,7 +19,9 @@ use crate::{Cancellation, Result};
 const PILOT_LAYERS: [usize; 2] = [64, 64];
 const INNER_FOLDS: usize = 4;
 /// Folds are used until they have held out this many rows.
-const ENOUGH_ROWS: usize = 1500;
+const ENOUGH_ROWS: usize = 600;
+/// The most tunings that a pilot tries.
+const TRIALS: usize = 4;
 
 /// What a split's networks were trained with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -42,26 +42,24 @@ struct InnerFold {
 struct Pilot<'a, 's> {
     shared: &'a Shared<'s>,
     view: &'a View<'a>,
+    split: SplitId,
     folds: Vec<InnerFold>,
     key: Key,
     cancellation: &'a Cancellation,
+    advanced: &'a dyn Fn(f64),
 }
 
 impl Shared<'_> {
-    /// Runs the pilots that these splits need, so that no two jobs do the same one.
-    pub fn run_pilots(&self, splits: &BTreeSet<SplitId>, cancellation: &Cancellation) -> Result<()> {
-        let piloted: BTreeSet<SplitId> = splits.iter().flat_map(|&split| self.voters(split)).collect();
-        let run = |&split: &SplitId| self.own_tuning(split, cancellation).map(drop);
-        if self.study.backend.is_gpu() {
-            piloted.iter().try_for_each(run)
-        } else {
-            piloted.par_iter().try_for_each(run)
-        }
+    /// The splits whose pilots must still run before networks are trained on these.
+    pub fn pilots_due(&self, splits: impl Iterator<Item = SplitId>) -> Vec<SplitId> {
+        let voters: BTreeSet<SplitId> = splits.flat_map(|split| self.voters(split)).collect();
+        let is_due = |split: &SplitId| self.study.settings.has_pilot() && self.tunings[split.index()].get().is_none();
+        voters.into_iter().filter(is_due).collect()
     }
 
     /// It follows from the study alone, so it is the same whichever process asks.
     pub(super) fn tuning(&self, split: SplitId, cancellation: &Cancellation) -> Result<Tuning> {
-        let votes = self.voters(split).into_iter().map(|voter| self.own_tuning(voter, cancellation));
+        let votes = self.voters(split).into_iter().map(|voter| self.run_pilot(voter, cancellation, &|_| {}));
         let mut votes: Vec<Tuning> = votes.collect::<Result<_>>()?;
         votes.sort_unstable();
         let for_curves = votes.iter().filter(|vote| vote.curves).count();
@@ -76,7 +74,8 @@ impl Shared<'_> {
         if split == splits.on_all_rows() && !folds.is_empty() { folds.to_vec() } else { vec![split] }
     }
 
-    fn own_tuning(&self, split: SplitId, cancellation: &Cancellation) -> Result<Tuning> {
+    /// The split's own choice. `advanced` hears of each further share of the work that is done.
+    pub fn run_pilot(&self, split: SplitId, cancellation: &Cancellation, advanced: &dyn Fn(f64)) -> Result<Tuning> {
         let settings = &self.study.settings;
         let known = &self.tunings[split.index()];
         if let Some(&tuning) = known.get() {
@@ -86,7 +85,8 @@ impl Shared<'_> {
         if settings.has_pilot() {
             let view = self.view(split);
             let key = self.study.splits[split].key.named("pilot");
-            let pilot = Pilot { shared: self, view: &view, folds: inner_folds(&view, key), key, cancellation };
+            let pilot =
+                Pilot { shared: self, split, view: &view, folds: inner_folds(&view, key), key, cancellation, advanced };
             tuning = pilot.choose(tuning.curves)?;
         }
         Ok(*known.get_or_init(|| tuning))
@@ -138,7 +138,7 @@ impl Pilot<'_, '_> {
     fn predict(&self, steps: &Steps, tuning: Tuning) -> Result<Option<Predicted>> {
         let study = self.shared.study;
         let recipe = study.settings.recipe.at_strength(tuning.strength, &PILOT_LAYERS);
-        let reading = Reading::new(study, self.view, tuning.curves);
+        let reading = self.shared.reading(self.split, self.view, tuning.curves);
         let outputs = study.dataset.targets.outputs();
         let shape = Shape::new(steps.matrix.width, &PILOT_LAYERS, outputs);
         let set_of = |fold: &InnerFold| reading.training_set(self.view, &fold.train, steps, &recipe, self.key);
@@ -147,7 +147,9 @@ impl Pilot<'_, '_> {
         let mut training = Training::new(steps, &recipe, &shape, runs, None)?;
         while !training.is_done() {
             self.cancellation.check()?;
+            let before = training.progress();
             training.advance()?;
+            (self.advanced)((training.progress() - before) / TRIALS as f64);
         }
         let held_out: Vec<&[u32]> = self.folds.iter().map(|fold| &fold.held_out[..]).collect();
         let trained = training.finish(&held_out)?;

@@ -19,7 +19,8 @@ pub(super) struct Reading {
 impl Reading {
     pub fn new(study: &Study, view: &View, curves: bool) -> Self {
         if let Some(start) = &study.start {
-            let pieces = start.networks().next().map(|member| member.pieces.clone()).unwrap_or_default();
+            let alike = start.networks().find(|member| member.has_ramps(start.pipeline.width()) == curves);
+            let pieces = alike.map(|member| member.pieces.clone()).unwrap_or_default();
             return Self { encoder: start.pipeline.encoder.clone(), pieces, head: start.pipeline.head };
         }
         let head = Head::fit(&view.dataset.targets, view.rows);

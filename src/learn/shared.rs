@@ -6,11 +6,12 @@ use std::sync::OnceLock;
 use rayon::prelude::*;
 
 use super::Tuning;
+use super::reading::Reading;
 use crate::Backend;
 use crate::cca::Sample;
 use crate::dataset::{Dataset, Scaling};
 use crate::model::Basis;
-use crate::plan::{SplitId, Study};
+use crate::plan::{Architecture, SplitId, Study};
 use crate::train::{Matrix, Steps};
 
 /// The copies of the inputs that all runs train on.
@@ -32,8 +33,9 @@ impl Matrices {
         let standardise = |&id: &SplitId| Scaling::standardise(&dataset.inputs, &splits[id].train);
         let standards: Vec<Scaling> = ids.par_iter().map(standardise).collect();
         let matrix = |curves: bool| {
-            let is_needed =
-                !settings.networks.is_empty() && settings.inputs.curves.is_none_or(|wanted| wanted == curves);
+            let is_read =
+                |network: &Architecture| settings.inputs.curves.is_none_or(|usual| usual ^ network.is_twin == curves);
+            let is_needed = settings.networks.iter().any(is_read);
             is_needed.then(|| matrix_of(study, dataset, &standards[splits.on_all_rows().index()], curves))
         };
         Self { straight: matrix(false), curved: matrix(true), standards }
@@ -59,6 +61,8 @@ pub(crate) struct Shared<'a> {
     standards: &'a [Scaling],
     straight: Option<Steps<'a>>,
     curved: Option<Steps<'a>>,
+    /// For each split, without ramps and with them.
+    readings: Vec<[OnceLock<Reading>; 2]>,
     /// For each split, once its pilot has run.
     pub(super) tunings: Vec<OnceLock<Tuning>>,
 }
@@ -81,6 +85,7 @@ impl<'a> Shared<'a> {
             standards: &matrices.standards,
             straight: matrices.straight.as_ref().map(steps),
             curved: matrices.curved.as_ref().map(steps),
+            readings: study.splits.ids().map(|_| Default::default()).collect(),
             tunings: study.splits.ids().map(|_| OnceLock::new()).collect(),
         }
     }
@@ -98,6 +103,16 @@ impl<'a> Shared<'a> {
                 View { dataset: Cow::Owned(dataset), rows, standard, host }
             }
         }
+    }
+
+    /// `view` is the split's.
+    pub(super) fn reading(&self, id: SplitId, view: &View, curves: bool) -> &Reading {
+        let known = &self.readings[id.index()][usize::from(curves)];
+        // It is made outside the lock, since a thread that waits on its own parallel work may take up another job.
+        known.get().unwrap_or_else(|| {
+            let reading = Reading::new(self.study, view, curves);
+            known.get_or_init(|| reading)
+        })
     }
 
     /// Lends the steps over a matrix that fits `view`: the shared one, or else one of its own.

@@ -1,6 +1,6 @@
 //! The Cholesky factorisation, which Burn lacks.
 
-use crate::cca::vectors::dot;
+use crate::summaries::dot;
 
 /// Keeps the factor finite where rounding has made the matrix singular.
 const LEAST_PIVOT: f64 = 1e-12;

@@ -2,7 +2,8 @@
 
 use std::collections::VecDeque;
 
-use crate::cca::vectors::{add_scaled, dot};
+use crate::cca::vectors::add_scaled;
+use crate::summaries::dot;
 
 const MEMORY: usize = 30;
 const MOST_ITERATIONS: usize = 5000;

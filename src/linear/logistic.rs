@@ -7,11 +7,12 @@ use rayon::prelude::*;
 use super::lbfgs::{self, Evaluation};
 use super::{LinearFit, UNTESTED_PENALTY, choose_penalty};
 use crate::cca::Sample;
-use crate::cca::vectors::{add_scaled, dot};
+use crate::cca::vectors::add_scaled;
 use crate::dataset::dealing::SetAside;
 use crate::dataset::{Inputs, Scaling};
 use crate::model::{Network, Pipeline};
 use crate::random::Key;
+use crate::summaries::dot;
 use crate::task::{Classes, Head};
 
 /// Strongest first, so that each fit can start from the last. The penalty is `λ/2 |W|²` beside the summed loss.

@@ -77,6 +77,11 @@ impl Member {
         Self { pieces, network, weight: 1.0 }
     }
 
+    /// Whether it reads more than one piece of some of the `width` scaled inputs.
+    pub fn has_ramps(&self, width: usize) -> bool {
+        self.pieces.len() > width
+    }
+
     /// Its pieces, spelled out where it has none.
     pub fn explicit_pieces(&self) -> Vec<Piece> {
         if self.pieces.is_empty() {

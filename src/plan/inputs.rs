@@ -1,11 +1,13 @@
 //! How networks read a table's numbers.
 
-use crate::config::{Config, RecipeName, Strength};
+use crate::config::{Config, RecipeName, Strength, Task};
 use crate::dataset::Dataset;
 use crate::model::{Model, RampCounts};
 use crate::train::Recipe;
 
-const MOST_RAMPS_EACH: usize = 20;
+/// A number as a target follows fine bends that classes do not show.
+const MOST_RAMPS_EACH_FOR_CLASSES: usize = 12;
+const MOST_RAMPS_EACH_FOR_NUMBERS: usize = 20;
 /// Ramps add to the first layer's cost, and few rows cannot fill many.
 const MOST_RAMPS: usize = 256;
 const ROWS_PER_RAMP: usize = 4;
@@ -18,7 +20,7 @@ pub(crate) struct NetworkInputs {
     /// Whether they also come as ramps; `None` lets each split choose.
     pub curves: Option<bool>,
     pub ramps: RampCounts,
-    /// Those of the checkpoint that training starts from.
+    /// Those of the networks with ramps, in the checkpoint that training starts from.
     inherited_sources: Option<Vec<u32>>,
 }
 
@@ -39,28 +41,36 @@ impl NetworkInputs {
         if curves != Some(false) && start.is_none() {
             let rows = dataset.own_rows;
             let budget = MOST_RAMPS.min(rows / ROWS_PER_RAMP).min(MOST_RAMP_CELLS / rows);
-            ramps = RampCounts::new(&dataset.inputs, &dataset.all_own_rows(), MOST_RAMPS_EACH, budget);
+            let most = match dataset.targets.task() {
+                Task::Classification => MOST_RAMPS_EACH_FOR_CLASSES,
+                Task::Regression => MOST_RAMPS_EACH_FOR_NUMBERS,
+            };
+            ramps = RampCounts::new(&dataset.inputs, &dataset.all_own_rows(), most, budget);
         }
         if ramps.0.iter().all(|&count| count == 0) {
             curves = Some(false);
         }
-        let first_network = start.and_then(|start| start.networks().next());
-        let inherited_sources =
-            first_network.map(|member| member.explicit_pieces().iter().map(|piece| piece.source).collect());
+        let width = dataset.inputs.width();
+        let inherited = || start.into_iter().flat_map(Model::networks);
+        let curved = || inherited().filter(|member| member.has_ramps(width));
+        if start.is_some() {
+            curves = Some(2 * curved().count() > inherited().count());
+        }
+        let inherited_sources = curved().next().map(|member| member.pieces.iter().map(|piece| piece.source).collect());
         Self { has_fences: is_tuned || curves == Some(true), curves, ramps, inherited_sources }
     }
 
     /// For each of a network's inputs, the table's input that it is a function of.
     pub fn sources(&self, curves: bool) -> Vec<u32> {
         match &self.inherited_sources {
+            _ if !curves => (0..self.ramps.0.len() as u32).collect(),
             Some(sources) => sources.clone(),
-            None if curves => self.ramps.sources(),
-            None => (0..self.ramps.0.len() as u32).collect(),
+            None => self.ramps.sources(),
         }
     }
 
     /// The most inputs that a network may have.
     pub fn widest(&self) -> usize {
-        self.sources(self.curves != Some(false)).len()
+        self.sources(true).len()
     }
 }

@@ -7,7 +7,7 @@ mod settings;
 mod splits;
 mod start;
 
-pub(crate) use self::networks::{Architecture, name_of};
+pub(crate) use self::networks::Architecture;
 pub use self::scheme::Scheme;
 pub(crate) use self::settings::{LARGEST_BALANCED_SHARE, Settings};
 pub(crate) use self::splits::{Round, RunSpec, SplitId, Splits};

@@ -2,7 +2,7 @@
 
 use crate::config::ModelConfig;
 use crate::dataset::Dataset;
-use crate::model::{Model, Shape};
+use crate::model::{Member, Model, Shape};
 use crate::{Error, Result, limits};
 
 const DEFAULT_DEPTHS: [usize; 3] = [1, 2, 3];
@@ -10,6 +10,8 @@ const NARROW_WIDTHS: [usize; 3] = [8, 32, 128];
 const WIDE_WIDTHS: [usize; 3] = [16, 64, 256];
 /// From this many rows, the default widths are the wide ones.
 const ROWS_FOR_WIDE: usize = 10_000;
+/// Ends the name of a twin.
+const TWIN_SUFFIX: &str = "-twin";
 /// A longer name would make too long a file name.
 const LONGEST_NAME: usize = 80;
 
@@ -18,6 +20,14 @@ pub(crate) struct Architecture {
     pub shape: Shape,
     /// Its column in the grid: the width of every layer, or the number of parameters that it was matched to.
     pub size: Option<usize>,
+    /// Whether it has ramps where the other networks have none, and the reverse.
+    pub is_twin: bool,
+}
+
+impl Architecture {
+    pub fn name(&self) -> String {
+        name_of(self.shape.hidden()) + if self.is_twin { TWIN_SUFFIX } else { "" }
+    }
 }
 
 /// `[model]` with its defaults filled in.
@@ -38,11 +48,8 @@ pub(super) fn fill(given: &ModelConfig, rows: usize, start: Option<&Model>) -> R
 fn shape_of_checkpoint(given: &ModelConfig, start: &Model) -> Result<ModelConfig> {
     let shapes: Vec<Vec<usize>> = start.networks().map(|member| member.network.shape.hidden().to_vec()).collect();
     let wanted = given.with_hidden(Some(shapes.clone()));
-    let pieces = || start.networks().map(|member| &member.pieces);
     let problem = if shapes.is_empty() {
         "the checkpoint has no hidden layer; start from a network in the run's models folder".into()
-    } else if pieces().zip(pieces().skip(1)).any(|(one, next)| one != next) {
-        "the checkpoint's networks read different inputs; start from one of them".into()
     } else if *given != wanted && *given != given.with_hidden(None) {
         format!("the checkpoint has hidden layers {shapes:?}; leave [model] out, or give exactly those")
     } else {
@@ -65,11 +72,12 @@ pub(super) fn list(model: &ModelConfig, dataset: &Dataset) -> Result<Vec<Archite
     let as_listed = |hidden: &Vec<usize>| Architecture {
         shape: shape(hidden),
         size: hidden.iter().all(|width| *width == hidden[0]).then_some(hidden[0]),
+        is_twin: false,
     };
     let in_grid = |depth: usize, size: usize| {
         let parameters = |width: usize| shape(&vec![width; depth]).parameters();
         let width = if model.parameters.is_some() { nearest_width(size, parameters) } else { size };
-        Architecture { shape: shape(&vec![width; depth]), size: Some(size) }
+        Architecture { shape: shape(&vec![width; depth]), size: Some(size), is_twin: false }
     };
     let grid = depths.iter().flat_map(|&depth| sizes.iter().map(move |&size| in_grid(depth, size)));
 
@@ -88,6 +96,25 @@ pub(super) fn list(model: &ModelConfig, dataset: &Dataset) -> Result<Vec<Archite
     Ok(networks)
 }
 
+/// The largest network of two layers again or, failing that, the largest of all. Networks with and without ramps err
+/// in different ways, so an ensemble gains more from one of the other kind than from any further shape.
+pub(super) fn twin(networks: &[Architecture]) -> Option<Architecture> {
+    let model = networks.iter().max_by_key(|one| (one.shape.hidden().len() == 2, one.shape.parameters()))?;
+    Some(Architecture { shape: model.shape.clone(), size: None, is_twin: true })
+}
+
+/// Each network of a checkpoint. `curves` says whether those that are not twins have ramps.
+pub(super) fn of_checkpoint(start: &Model, curves: bool, dataset: &Dataset) -> Result<Vec<Architecture>> {
+    let width = dataset.inputs.width();
+    let architecture = |member: &Member| {
+        let hidden = Some(vec![member.network.shape.hidden().to_vec()]);
+        let listed = list(&ModelConfig { hidden, ..ModelConfig::default() }, dataset)?.remove(0);
+        let is_twin = member.has_ramps(width) != curves;
+        Ok(Architecture { size: listed.size.filter(|_| !is_twin), is_twin, ..listed })
+    };
+    start.networks().map(architecture).collect()
+}
+
 fn nearest_width(wanted: usize, parameters: impl Fn(usize) -> usize) -> usize {
     let widths: Vec<usize> = (1..=limits::WIDTH).collect();
     let first_above = widths.partition_point(|&width| parameters(width) < wanted);
@@ -95,7 +122,7 @@ fn nearest_width(wanted: usize, parameters: impl Fn(usize) -> usize) -> usize {
     neighbours.min_by_key(|&width| parameters(width).abs_diff(wanted)).unwrap_or(limits::WIDTH)
 }
 
-pub(crate) fn name_of(hidden: &[usize]) -> String {
+fn name_of(hidden: &[usize]) -> String {
     let widths = hidden.iter().map(usize::to_string).collect::<Vec<_>>().join("-");
     match widths.len() {
         ..=LONGEST_NAME => widths,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Config, Method};
+use crate::config::{Config, EvaluationConfig, Method};
 use crate::dataset::{Dataset, Timeline};
 use crate::{Error, Result, limits};
 
@@ -10,6 +10,8 @@ const DEFAULT_FOLDS: usize = 5;
 const DEFAULT_TEST_FRACTION: f64 = 0.25;
 /// By default, repeats add no splits past this many.
 const MOST_DEFAULT_SPLITS: usize = 50;
+/// Up to this many rows, one repeat gives too few held-out predictions to weigh an ensemble by.
+const FEW_ROWS: usize = 2000;
 
 /// How rows are split. Every scheme keeps the independent units whole.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -87,6 +89,24 @@ impl Scheme {
         self != Self::Resubstitution
     }
 
+    pub(crate) fn repeats(self) -> usize {
+        if let Self::Folds { repeats, .. } = self { repeats } else { 1 }
+    }
+
+    /// The scheme that was carried out, if it ended after so many repeats.
+    pub(crate) fn ended_after(self, repeats: usize) -> Self {
+        if let Self::Folds { folds, .. } = self { Self::Folds { folds, repeats } } else { self }
+    }
+
+    /// After how many repeats to first ask whether the verdict is settled. A user who sets them means just that.
+    pub(super) fn first_look(self, evaluation: &EvaluationConfig, rows: usize) -> usize {
+        match evaluation.until_settled.unwrap_or(evaluation.repeats.is_none()) {
+            true if rows > FEW_ROWS => 1,
+            true => self.repeats().min(2),
+            false => self.repeats(),
+        }
+    }
+
     /// Sets the keys that give this scheme again.
     pub(super) fn write_to(self, config: &mut Config) {
         let evaluation = &mut config.evaluation;
@@ -161,8 +181,8 @@ fn given_folds(config: &Config, fold_of: &[u32]) -> Result<usize> {
 fn repeats(config: &Config, rows: usize, folds: usize) -> Result<usize> {
     // Small tables need repeats most, and can afford them best.
     let usual = match rows {
-        ..=2_000 => 5,
-        2_001..=50_000 => 3,
+        ..=FEW_ROWS => 5,
+        _ if rows <= 50_000 => 3,
         _ => 1,
     };
     let repeats = config.evaluation.repeats.unwrap_or(usual.min((MOST_DEFAULT_SPLITS / folds).max(1)));

@@ -30,6 +30,8 @@ pub(crate) struct Settings {
     /// Whether networks' probabilities are calibrated on held-out rows.
     pub calibrates: bool,
     pub has_additive: bool,
+    /// The repeats that are always done. Each further one is begun only if the verdict is not yet settled.
+    pub first_look: usize,
     /// Initialisations of each network on each split.
     pub seeds: usize,
     pub criteria: Criteria,
@@ -55,7 +57,7 @@ impl Settings {
     ) -> Result<Self> {
         let task = dataset.targets.task();
         refuse_class_keys(config, task)?;
-        let model = networks::fill(&config.model, dataset.own_rows, start)?;
+        let mut model = networks::fill(&config.model, dataset.own_rows, start)?;
         let has_report = config.output.report.unwrap_or(true);
         // Resubstitution shows what networks can fit, so nothing there is tuned to predict.
         let predicts = scheme.holds_out() || splits.comparing.rows.is_empty();
@@ -63,17 +65,31 @@ impl Settings {
         if config.training.strength.is_none() && (!predicts || start.is_some()) {
             recipe.strength = Strength::Light;
         }
+        if config.training.sparsity.is_none() && !predicts {
+            recipe.sparsity = 0.0;
+        }
         let is_tuned = recipe.name == RecipeName::Tuned;
         let has_baselines = config.output.baselines.unwrap_or(true);
+        let members = config.model.members.unwrap_or(if is_tuned { DEFAULT_MEMBERS } else { 1 });
+        let inputs = NetworkInputs::new(config, &recipe, dataset, start, predicts);
+        let mut networks = match start {
+            Some(start) => networks::of_checkpoint(start, inputs.curves == Some(true), dataset)?,
+            None => networks::list(&model, dataset)?,
+        };
+        let is_default_grid = config.model == config.model.with_hidden(None) && scheme.holds_out();
+        if inputs.curves.is_none() && *model.twin.get_or_insert(is_default_grid && members > 1) {
+            networks.extend(networks::twin(&networks));
+        }
         let settings = Self {
             seed: config.seed,
             scheme,
-            networks: networks::list(&model, dataset)?,
-            inputs: NetworkInputs::new(config, &recipe, dataset, start, predicts),
+            networks,
+            inputs,
             recipe,
-            members: config.model.members.unwrap_or(if is_tuned { DEFAULT_MEMBERS } else { 1 }),
+            members,
             calibrates: is_tuned,
             has_additive: is_tuned && has_baselines && scheme.holds_out(),
+            first_look: scheme.first_look(&config.evaluation, dataset.own_rows),
             seeds: config.evaluation.seeds.unwrap_or(1),
             criteria: criteria(&config.evaluation, dataset, &splits.comparing.rows)?,
             decision: decision(&config.evaluation, dataset)?,
@@ -95,6 +111,7 @@ impl Settings {
         config.model.members = Some(self.members);
         let evaluation = &mut config.evaluation;
         evaluation.dependence.get_or_insert(Dependence::Auto);
+        evaluation.until_settled = Some(self.first_look < self.scheme.repeats());
         evaluation.seeds = Some(self.seeds);
         evaluation.metric = Some(self.criteria.metric);
         evaluation.margin = Some(self.criteria.margin);
@@ -124,6 +141,22 @@ impl Settings {
     pub fn portable(&self) -> Config {
         let mut config = self.filled.clone();
         config.paths_mut().into_iter().for_each(|path| *path = None);
+        config
+    }
+
+    /// What trained runs depend on. Held-out predictions are stored, so they can be scored and compared afresh.
+    pub fn of_the_runs(&self) -> Config {
+        let mut config = self.portable();
+        let evaluation = &mut config.evaluation;
+        evaluation.metric = None;
+        evaluation.margin = None;
+        evaluation.tolerance = None;
+        if self.scheme.holds_out() {
+            evaluation.positive = None;
+            evaluation.threshold = None;
+        }
+        config.model.members = None;
+        config.output.report = self.studies_circle.then_some(true);
         config
     }
 }

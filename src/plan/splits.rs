@@ -58,6 +58,10 @@ impl Round {
         self.repeats.iter().flatten().copied()
     }
 
+    pub fn first_repeats(&self, count: usize) -> Self {
+        Self { repeats: self.repeats.iter().take(count).cloned().collect(), rows: self.rows.clone() }
+    }
+
     pub fn first_repeat(&self) -> &[SplitId] {
         self.repeats.first().map_or(&[], Vec::as_slice)
     }

@@ -42,10 +42,14 @@ struct Finished<'a> {
     key: Key,
 }
 
-pub(crate) fn assemble(study: &Study, candidates: &[Candidate], records: Vec<Record>) -> Result<Findings> {
-    let rounds = &Rounds::new(study);
-    let finalist = |(record, candidate): (Record, &Candidate)| Finalist::new(study, candidate, record, rounds);
-    let mut finalists: Vec<Finalist> = records.into_par_iter().zip(candidates).map(finalist).collect();
+pub(crate) fn assemble(
+    study: &Study,
+    candidates: &[Candidate],
+    records: Vec<Record>,
+    repeats: usize,
+) -> Result<Findings> {
+    let rounds = &Rounds::new(study, repeats);
+    let mut finalists = Finalist::all(study, candidates, records, rounds);
     let blender = Blender::new(study, rounds, own_stage(study));
     let is_calibrated = blender.as_ref().is_some_and(|blender| blender.calibrate(&mut finalists));
     finalists.extend(blender.and_then(|blender| blender.ensemble(&finalists)));
@@ -68,7 +72,7 @@ pub(crate) fn assemble(study: &Study, candidates: &[Candidate], records: Vec<Rec
 }
 
 /// The round that holds out rows of the training table. Whatever goes into a saved model is fitted there.
-fn own_stage(study: &Study) -> Stage {
+pub(super) fn own_stage(study: &Study) -> Stage {
     if matches!(study.settings.scheme, Scheme::TestFile { .. }) { Stage::Choosing } else { Stage::Comparing }
 }
 
@@ -102,7 +106,7 @@ impl Finished<'_> {
             one.summarise(&round.held_out.truth, settings.criteria.metric, standing)
         };
         let candidates: Vec<CandidateResult> = self.finalists.iter().map(summarise).collect();
-        let mut notes = notes::failures(&candidates, self.study);
+        let mut notes = notes::failures(&self.finalists, self.study);
         let recommendation = contest.as_ref().and_then(|contest| self.recommend(contest));
         let model = match &recommendation {
             Some(recommendation) => Some(recommendation.name.clone()),
@@ -128,7 +132,7 @@ impl Finished<'_> {
             features: dataset.schema.feature_columns().into_iter().map(String::from).collect(),
             classes: dataset.schema.labels.classes.clone(),
             metric: settings.criteria.metric,
-            scheme: settings.scheme,
+            scheme: settings.scheme.ended_after(round.repeats()),
             units: units.summary(),
             beats_guessing: contest.as_ref().map(Contest::finds_signal),
             verdict: decisive
@@ -279,9 +283,7 @@ impl Finished<'_> {
 
 /// The model of a study that has one candidate and one run.
 pub(crate) fn only_model(study: &Study, candidate: &Candidate, record: Record) -> Result<Model> {
-    let finalist = Finalist::new(study, candidate, record, &Rounds::new(study));
-    Packager::new(study).model(&finalist, None).ok_or_else(|| {
-        let learning_rate = study.settings.recipe.learning_rate;
-        notes::nothing_fitted(&[Note::Diverged { runs: 1, networks: vec![candidate.name.clone()], learning_rate }])
-    })
+    let finalist = Finalist::new(study, candidate, record, &Rounds::new(study, 1));
+    let model = Packager::new(study).model(&finalist, None);
+    model.ok_or_else(|| notes::nothing_fitted(&notes::failures(&[finalist], study)))
 }

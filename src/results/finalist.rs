@@ -1,5 +1,7 @@
 //! A candidate whose runs have all ended: its predictions, its models and its figures.
 
+use rayon::prelude::*;
+
 use super::round::{Entry, ScoredRound};
 use super::shapes::SavedFits;
 use super::{CandidateResult, MemberWeight};
@@ -7,7 +9,7 @@ use crate::config::Metric;
 use crate::evaluate::{Contender, HeldOutModel, Rung, Standing};
 use crate::learn::{Candidate, Fitting};
 use crate::model::Pipeline;
-use crate::plan::{SplitId, Study};
+use crate::plan::{Round, SplitId, Study};
 use crate::summaries::{mean, quantile};
 use crate::sweep::{Fit, Record};
 use crate::task::{Scores, Truth};
@@ -25,9 +27,10 @@ pub(super) enum Stage {
 }
 
 impl<'a> Rounds<'a> {
-    pub fn new(study: &'a Study) -> Self {
-        let choosing = study.splits.choosing.as_ref().map(|round| ScoredRound::new(study, round));
-        Self { comparing: ScoredRound::new(study, &study.splits.comparing), choosing }
+    /// With the first `repeats` of those that were planned.
+    pub fn new(study: &'a Study, repeats: usize) -> Self {
+        let scored = |round: &Round| ScoredRound::new(study, round.first_repeats(repeats));
+        Self { comparing: scored(&study.splits.comparing), choosing: study.splits.choosing.as_ref().map(scored) }
     }
 
     pub fn get(&self, stage: Stage) -> Option<&ScoredRound<'a>> {
@@ -72,6 +75,8 @@ pub(super) struct Finalist {
 #[derive(Default)]
 pub(super) struct RunFacts {
     pub failed: usize,
+    /// The earliest epoch in which one diverged.
+    pub diverged_in: Option<usize>,
     /// Of the saved model: its loss and confusion where it was scored on all rows, and how it was fitted.
     pub saved_loss: Option<f64>,
     pub saved_confusion: Vec<Vec<usize>>,
@@ -84,6 +89,11 @@ pub(super) struct RunFacts {
 }
 
 impl Finalist {
+    pub fn all(study: &Study, candidates: &[Candidate], records: Vec<Record>, rounds: &Rounds) -> Vec<Self> {
+        let finalist = |(record, candidate): (Record, &Candidate)| Self::new(study, candidate, record, rounds);
+        records.into_par_iter().zip(candidates).map(finalist).collect()
+    }
+
     pub fn new(study: &Study, candidate: &Candidate, record: Record, rounds: &Rounds) -> Self {
         let Record { mut fits, history } = record;
         let learner = &candidate.learner;
@@ -101,6 +111,7 @@ impl Finalist {
         let fold_model = |fit: &Fit| Some(FoldModel { split: fit.run.split, pipeline: fit.pipeline.clone()? });
         let runs = RunFacts {
             failed: fits.iter().filter(|fit| fit.has_failed()).count(),
+            diverged_in: fits.iter().filter_map(|fit| Some(fit.divergence()?.epoch)).min(),
             saved_loss: saved.and_then(|fit| Some(fit.scores?.loss())),
             saved_confusion: saved.map(|fit| fit.confusion.clone()).unwrap_or_default(),
             saved_fitting: saved.map(|fit| fit.fitting).unwrap_or_default(),

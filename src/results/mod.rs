@@ -9,12 +9,14 @@ mod migration;
 mod notes;
 mod packaging;
 mod round;
+mod settling;
 mod shapes;
 
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::assemble::{Findings, assemble, only_model};
 pub(crate) use self::held_out::{CandidatePredictions, HeldOutTable};
+pub(crate) use self::settling::is_settled;
 pub(crate) use self::shapes::{Pictures, Scatter};
 use crate::Note;
 use crate::config::{Config, Metric, Task};

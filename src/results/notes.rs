@@ -1,6 +1,7 @@
 //! What a reader must know before trusting the figures.
 
-use super::{CandidateResult, Results};
+use super::Results;
+use super::finalist::Finalist;
 use crate::config::Metric;
 use crate::evaluate::Rung;
 use crate::plan::{LARGEST_BALANCED_SHARE, Study};
@@ -9,16 +10,17 @@ use crate::{Error, Note};
 /// A threshold that finds a smaller share of the positives is likely not the one wanted.
 const LOW_SENSITIVITY: f64 = 0.2;
 
-pub(super) fn failures(candidates: &[CandidateResult], study: &Study) -> Vec<Note> {
+pub(super) fn failures(finalists: &[Finalist], study: &Study) -> Vec<Note> {
     let (networks, baselines): (Vec<_>, Vec<_>) =
-        candidates.iter().filter(|one| one.failed_runs > 0).partition(|one| one.rung == Rung::Network);
+        finalists.iter().filter(|one| one.runs.failed > 0).partition(|one| one.rung == Rung::Network);
     let diverged = (!networks.is_empty()).then(|| Note::Diverged {
-        runs: networks.iter().map(|one| one.failed_runs).sum(),
+        runs: networks.iter().map(|one| one.runs.failed).sum(),
         networks: networks.iter().map(|one| one.name.clone()).collect(),
+        epoch: networks.iter().filter_map(|one| one.runs.diverged_in).min().unwrap_or(1),
         learning_rate: study.settings.recipe.learning_rate,
     });
     let unfinished =
-        baselines.iter().map(|one| Note::NotConverged { baseline: one.name.clone(), fits: one.failed_runs });
+        baselines.iter().map(|one| Note::NotConverged { baseline: one.name.clone(), fits: one.runs.failed });
     diverged.into_iter().chain(unfinished).collect()
 }
 

@@ -14,7 +14,7 @@ const PARTS: u32 = 4;
 
 pub(super) struct ScoredRound<'a> {
     study: &'a Study,
-    round: &'a Round,
+    round: Round,
     pub held_out: HeldOut,
     /// For each repeat and fold, the places of its test rows among the round's.
     places: Vec<Vec<Vec<u32>>>,
@@ -34,13 +34,13 @@ pub(super) struct Entry {
 }
 
 impl<'a> ScoredRound<'a> {
-    pub fn new(study: &'a Study, round: &'a Round) -> Self {
+    pub fn new(study: &'a Study, round: Round) -> Self {
         let mut place_of = vec![0; study.dataset.rows()];
         round.rows.iter().zip(0..).for_each(|(&row, place)| place_of[row as usize] = place);
         let of_repeat =
             |folds: &Vec<SplitId>| folds.iter().map(|&split| pick(&place_of, &study.splits[split].test)).collect();
         let places: Vec<Vec<Vec<u32>>> = round.repeats.iter().map(of_repeat).collect();
-        let held_out = held_out(study, round, places.first().map_or(&[], Vec::as_slice));
+        let held_out = held_out(study, &round, places.first().map_or(&[], Vec::as_slice));
         Self { study, round, held_out, places }
     }
 

@@ -1,5 +1,7 @@
 //! The jobs of a study. They depend on nothing but it, so that threads and shards change no result.
 
+use std::collections::BTreeMap;
+
 use crate::learn::{Candidate, Cost};
 use crate::plan::{RunSpec, Study};
 use crate::{Error, Result, limits};
@@ -17,13 +19,15 @@ pub(crate) struct Job {
     /// Its files' stem.
     pub name: String,
     pub runs: Vec<RunSpec>,
+    /// 0 for the runs that are always done, and one more for each further repeat.
+    pub wave: usize,
     /// In rough proportion to its time.
     pub cost: f64,
 }
 
 pub(crate) struct Jobs {
     pub candidates: Vec<Candidate>,
-    /// In the order of the candidates, and of their runs.
+    /// In the order of the candidates, and of their waves.
     pub(super) all: Vec<Job>,
 }
 
@@ -32,20 +36,29 @@ impl Jobs {
     pub fn new(study: &Study, candidates: Vec<Candidate>, threads: usize) -> Result<Self> {
         let costs: Vec<Cost> = candidates.iter().map(|one| one.learner.cost(study)).collect::<Result<_>>()?;
         check_size(study, &candidates, &costs, threads)?;
+        let wave_of = waves(study);
         let mut all = Vec::new();
         for (index, (candidate, cost)) in candidates.iter().zip(&costs).enumerate() {
-            let runs: Vec<RunSpec> = study.splits.runs(candidate.learner.seeds(study)).collect();
-            // Jobs of even size, so that the last is not a small remainder.
-            let at_once = runs.len().div_ceil(runs.len().div_ceil(cost.runs_per_job));
-            all.extend(runs.chunks(at_once).enumerate().map(|(number, runs)| {
-                let rows: usize = runs.iter().map(|run| study.splits[run.split].train.len()).sum();
-                Job {
-                    candidate: index,
-                    name: format!("{}.{}", candidate.name, number * at_once),
-                    runs: runs.to_vec(),
-                    cost: rows as f64 * cost.passes as f64 * (candidate.shape.parameters() + ROW_OVERHEAD) as f64,
+            let mut waves: BTreeMap<usize, Vec<RunSpec>> = BTreeMap::new();
+            for run in study.splits.runs(candidate.learner.seeds(study)) {
+                waves.entry(wave_of[run.split.index()]).or_default().push(run);
+            }
+            let mut earlier_runs = 0;
+            for (wave, runs) in waves {
+                // Jobs of even size, so that the last is not a small remainder.
+                let at_once = runs.len().div_ceil(runs.len().div_ceil(cost.runs_per_job));
+                for runs in runs.chunks(at_once) {
+                    let rows: usize = runs.iter().map(|run| study.splits[run.split].train.len()).sum();
+                    all.push(Job {
+                        candidate: index,
+                        name: format!("{}.{earlier_runs}", candidate.name),
+                        runs: runs.to_vec(),
+                        wave,
+                        cost: rows as f64 * cost.passes as f64 * (candidate.shape.parameters() + ROW_OVERHEAD) as f64,
+                    });
+                    earlier_runs += runs.len();
                 }
-            }));
+            }
         }
         Ok(Self { candidates, all })
     }
@@ -55,6 +68,15 @@ impl Jobs {
         let job = &self.all[job];
         if self.candidates[job.candidate].is_network() { job.runs.len() } else { 0 }
     }
+}
+
+/// The wave of each split.
+fn waves(study: &Study) -> Vec<usize> {
+    let mut waves = vec![0; study.splits.ids().len()];
+    for (folds, wave) in study.splits.comparing.repeats.iter().skip(study.settings.first_look).zip(1..) {
+        folds.iter().for_each(|split| waves[split.index()] = wave);
+    }
+    waves
 }
 
 /// Whether a run's model is needed later, besides its scores.

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::learn::Fitting;
+use crate::learn::{Divergence, Fitting};
 use crate::model::sealed::{Bundle, Sealed};
 use crate::model::{Outline, Pipeline};
 use crate::plan::RunSpec;
@@ -12,7 +12,7 @@ use crate::task::{Predicted, Scores, Targets};
 use crate::{Result, files};
 
 /// One run.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Fit {
     pub run: RunSpec,
     pub status: Status,
@@ -35,14 +35,14 @@ pub(crate) enum Status {
     Finished,
     /// It stopped short, but can be used.
     NotConverged,
-    Diverged,
+    Diverged(Divergence),
 }
 
 impl Fit {
-    pub(super) fn diverged(run: RunSpec) -> Self {
+    pub(super) fn diverged(run: RunSpec, divergence: Divergence) -> Self {
         Self {
             run,
-            status: Status::Diverged,
+            status: Status::Diverged(divergence),
             scores: None,
             fitting: Fitting::default(),
             training_loss: None,
@@ -53,7 +53,11 @@ impl Fit {
     }
 
     pub fn has_diverged(&self) -> bool {
-        self.status == Status::Diverged
+        self.divergence().is_some()
+    }
+
+    pub fn divergence(&self) -> Option<Divergence> {
+        if let Status::Diverged(divergence) = self.status { Some(divergence) } else { None }
     }
 
     pub fn has_failed(&self) -> bool {
@@ -67,7 +71,7 @@ impl Fit {
     }
 }
 
-/// The training loss in one epoch, summed over the runs that reached it.
+/// The training loss in one epoch, summed over runs.
 #[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub(crate) struct EpochLoss {
@@ -75,7 +79,7 @@ pub(crate) struct EpochLoss {
     pub runs: f64,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Record {
     pub fits: Vec<Fit>,
     pub history: Vec<EpochLoss>,
@@ -90,9 +94,13 @@ struct Contents<Fits> {
 }
 
 impl Record {
-    pub(super) fn add_history(&mut self, epochs: impl ExactSizeIterator<Item = EpochLoss>) {
-        self.history.resize(self.history.len().max(epochs.len()), EpochLoss::default());
-        for (total, more) in self.history.iter_mut().zip(epochs) {
+    /// A run that has ended keeps its last loss, so that the mean does not step where runs of different lengths end.
+    pub(super) fn add_history(&mut self, mut epochs: impl ExactSizeIterator<Item = EpochLoss>) {
+        let so_far = self.history.last().copied().unwrap_or_default();
+        self.history.resize(self.history.len().max(epochs.len()), so_far);
+        let mut more = EpochLoss::default();
+        for total in &mut self.history {
+            more = epochs.next().unwrap_or(more);
             total.sum += more.sum;
             total.runs += more.runs;
         }

@@ -10,7 +10,7 @@ use super::{Fit, Record};
 use crate::Result;
 use crate::learn::{Candidate, JobHandle, Learned, Shared};
 use crate::model::Pipeline;
-use crate::plan::RunSpec;
+use crate::plan::{RunSpec, Study};
 use crate::task::{Head, Truth};
 
 /// The training loss is measured on at most this many rows.
@@ -29,10 +29,14 @@ pub(super) fn run(job: &Job, candidate: &Candidate, shared: &Shared, handle: &Jo
     let batch = candidate.learner.fit(&job.runs, shared, handle)?;
     let mut record = Record::default();
     for (outcome, &run) in batch.outcomes.into_iter().zip(&job.runs) {
-        if let Some(learned) = &outcome {
-            record.add_history(learned.history.iter().map(|&loss| EpochLoss { sum: loss.into(), runs: 1.0 }));
-        }
-        record.fits.push(outcome.map_or(Ok(Fit::diverged(run)), |learned| score(shared, run, learned))?);
+        let fit = match outcome {
+            Ok(learned) => {
+                record.add_history(learned.history.iter().map(|&loss| EpochLoss { sum: loss.into(), runs: 1.0 }));
+                score(shared, run, learned)?
+            }
+            Err(divergence) => Fit::diverged(run, divergence),
+        };
+        record.fits.push(fit);
     }
     // Of many seeds on all rows only the best is saved, so the others need not be stored.
     if !study.settings.scheme.holds_out() && !study.settings.studies_circle {
@@ -45,11 +49,22 @@ pub(super) fn run(job: &Job, candidate: &Candidate, shared: &Shared, handle: &Jo
     Ok(Done { record, training_seconds: batch.training_seconds, all_seconds: started.elapsed().as_secs_f64() })
 }
 
-fn score(shared: &Shared, run: RunSpec, learned: Learned) -> Result<Fit> {
-    let study = shared.study;
+/// A stored run may have been scored at another threshold.
+pub(super) fn score_again(study: &Study, fit: &mut Fit) {
+    if let Some(predicted) = &fit.predicted {
+        fit.scores = test_truth(study, fit.run).scores(predicted);
+    }
+}
+
+fn test_truth(study: &Study, run: RunSpec) -> Truth {
     let split = &study.splits[run.split];
     let targets = &study.dataset.targets;
-    let truth = Truth::new(targets.pick(&split.test), Head::fit(targets, &split.train), study.settings.decision);
+    Truth::new(targets.pick(&split.test), Head::fit(targets, &split.train), study.settings.decision)
+}
+
+fn score(shared: &Shared, run: RunSpec, learned: Learned) -> Result<Fit> {
+    let study = shared.study;
+    let truth = test_truth(study, run);
     let predicted = learned.pipeline.finish(learned.outputs);
     let holds_out = study.settings.scheme.holds_out();
     let is_first = holds_out && run.seed == 0 && study.splits.comparing.first_repeat().contains(&run.split);

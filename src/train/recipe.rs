@@ -12,17 +12,23 @@ const PLAIN_EPOCHS: usize = 200;
 const FEWEST_STEPS: usize = 1200;
 const MOST_ROWS_SEEN: usize = 600_000;
 const FEWEST_EPOCHS: usize = 10;
-const USUAL_EPOCHS: usize = 150;
+const USUAL_EPOCHS_FOR_CLASSES: usize = 75;
+const USUAL_EPOCHS_FOR_NUMBERS: usize = 150;
+/// Adam moves a weight by at most about the rate, so a greater sparsity would leave none.
+const MOST_SPARSITY: f64 = 0.5;
 
 /// The width at which a strength applies as it is stated.
 pub(crate) const REFERENCE_WIDTH: usize = 64;
-const MEDIUM: Restraint = Restraint { share_of_epochs: 0.3, times_decay: 3.0 };
-const STRONG: Restraint = Restraint { share_of_epochs: 0.075, times_decay: 12.0 };
+const MEDIUM_FOR_CLASSES: Restraint = Restraint { share_of_epochs: 0.7, times_decay: 1.4, times_sparsity: 3.5 };
+const STRONG_FOR_CLASSES: Restraint = Restraint { share_of_epochs: 0.2, times_decay: 8.0, times_sparsity: 2.5 };
+const MEDIUM_FOR_NUMBERS: Restraint = Restraint { share_of_epochs: 0.45, times_decay: 1.0, times_sparsity: 10.0 };
+const STRONG_FOR_NUMBERS: Restraint = Restraint { share_of_epochs: 0.14, times_decay: 3.0, times_sparsity: 25.0 };
 
 /// How a strength departs from the light one.
 struct Restraint {
     share_of_epochs: f64,
     times_decay: f64,
+    times_sparsity: f64,
 }
 
 /// The `[training]` table with nothing left open.
@@ -38,6 +44,7 @@ pub(crate) struct Recipe {
     pub momentum: f64,
     pub beta2: f64,
     pub weight_decay: f64,
+    pub sparsity: f64,
     pub schedule: Schedule,
     pub warmup: f64,
     pub dropout: f64,
@@ -70,24 +77,27 @@ impl Recipe {
             // Numbers have almost no dropout to hold them back.
             Task::Regression => 0.3,
         };
+        let sparsity = if tuned && adam { tuned_sparsity(rows, batch_size, task) } else { 0.0 };
         // A user who sets how long or how hard to train means just that.
         let is_open = config.epochs.is_none()
             && config.weight_decay.is_none()
+            && config.sparsity.is_none()
             && config.dropout.is_none()
             && config.patience.is_none();
         Self {
             name,
             strength: config.strength.unwrap_or(if tuned && is_open { Strength::Auto } else { Strength::Light }),
-            epochs: config.epochs.unwrap_or(if tuned { tuned_epochs(rows, batch_size) } else { PLAIN_EPOCHS }),
+            epochs: config.epochs.unwrap_or(if tuned { tuned_epochs(rows, batch_size, task) } else { PLAIN_EPOCHS }),
             batch_size,
             learning_rate: config.learning_rate.unwrap_or(if adam { pick(0.007, 0.001) } else { pick(0.1, 0.01) }),
             optimizer,
             momentum: config.momentum.unwrap_or(0.9),
             beta2: config.beta2.unwrap_or(pick(0.99, 0.999)),
             weight_decay: config.weight_decay.unwrap_or(pick(decay, 0.0)),
+            sparsity: config.sparsity.unwrap_or(sparsity),
             schedule: config.schedule.unwrap_or(if tuned { Schedule::Cosine } else { Schedule::Constant }),
             warmup: config.warmup.unwrap_or(pick(0.05, 0.0)),
-            dropout: config.dropout.unwrap_or(pick(if has_classes { 0.2 } else { 0.03 }, 0.0)),
+            dropout: config.dropout.unwrap_or(pick(if has_classes { 0.15 } else { 0.03 }, 0.0)),
             dropout_width: config.dropout_width.unwrap_or(if tuned { 128 } else { 0 }),
             label_smoothing,
             patience: config.patience.unwrap_or(0),
@@ -103,8 +113,10 @@ impl Recipe {
     pub fn at_strength(&self, strength: Strength, hidden: &[usize]) -> Self {
         let restraint = match strength {
             Strength::Auto | Strength::Light => return Self { strength: Strength::Light, ..self.clone() },
-            Strength::Medium => MEDIUM,
-            Strength::Strong => STRONG,
+            Strength::Medium if self.loss == Loss::Squared => MEDIUM_FOR_NUMBERS,
+            Strength::Strong if self.loss == Loss::Squared => STRONG_FOR_NUMBERS,
+            Strength::Medium => MEDIUM_FOR_CLASSES,
+            Strength::Strong => STRONG_FOR_CLASSES,
         };
         // A narrow network learns slowly and has little room to overfit. Held back as hard as a wide one, it would
         // lose through the recipe alone.
@@ -116,6 +128,7 @@ impl Recipe {
             strength: Strength::Light,
             epochs: (self.epochs as f64 * (restraint.share_of_epochs / capacity).min(1.0)).ceil() as usize,
             weight_decay: self.weight_decay * (restraint.times_decay * capacity).max(1.0),
+            sparsity: (self.sparsity * restraint.times_sparsity).min(MOST_SPARSITY).max(self.sparsity),
             ..self.clone()
         }
     }
@@ -132,6 +145,7 @@ impl Recipe {
             momentum: Some(self.momentum),
             beta2: Some(self.beta2),
             weight_decay: Some(self.weight_decay),
+            sparsity: Some(self.sparsity),
             schedule: Some(self.schedule),
             warmup: Some(self.warmup),
             dropout: Some(self.dropout),
@@ -187,10 +201,22 @@ fn tuned_batch_rows(rows: usize) -> usize {
     }
 }
 
-fn tuned_epochs(rows: usize, batch_size: BatchSize) -> usize {
+/// By chance alone, an input that tells nothing has a mean gradient of about `√(batch / rows)` times its spread between
+/// batches. That ratio is what Adam moves a weight by, so it is the scale at which to hold weights at zero.
+fn tuned_sparsity(rows: usize, batch_size: BatchSize, task: Task) -> f64 {
+    let share = match batch_size {
+        BatchSize::Full => 1.0,
+        BatchSize::Rows(size) => (size as f64 / rows as f64).min(1.0),
+    };
+    let factor = if task == Task::Classification { 0.3 } else { 0.04 };
+    (factor * share.sqrt() * 1e4).round() / 1e4
+}
+
+fn tuned_epochs(rows: usize, batch_size: BatchSize, task: Task) -> usize {
     let steps_per_epoch = match batch_size {
         BatchSize::Full => 1,
         BatchSize::Rows(size) => rows.div_ceil(size),
     };
-    FEWEST_STEPS.div_ceil(steps_per_epoch).max((MOST_ROWS_SEEN / rows).clamp(FEWEST_EPOCHS, USUAL_EPOCHS))
+    let usual = if task == Task::Classification { USUAL_EPOCHS_FOR_CLASSES } else { USUAL_EPOCHS_FOR_NUMBERS };
+    FEWEST_STEPS.div_ceil(steps_per_epoch).max((MOST_ROWS_SEEN / rows).clamp(FEWEST_EPOCHS, usual))
 }

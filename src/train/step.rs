@@ -15,7 +15,8 @@ pub(super) trait Step: Sync {
     /// Takes each run through its plan, and gives the loss of each of its batches, summed over the rows.
     ///
     /// A row's cross-entropy is multiplied by its class's weight. The gradient is that of the mean over the batch.
-    /// Every parameter shrinks by `rate * weight_decay` of itself, besides the optimiser's move.
+    /// Every parameter shrinks by `rate * weight_decay` of itself, besides the optimiser's move. Then each
+    /// weight of the first layer moves toward zero by `rate * sparsity`, and stops there.
     fn advance(&self, stack: &mut Stack, plans: &[BatchPlan]) -> Vec<Vec<f32>>;
 
     /// Each run's `[rows, outputs]` for its own rows, without dropout and before the head.
@@ -97,6 +98,7 @@ pub(super) struct Hyperparameters {
     pub momentum: f32,
     pub beta2: f32,
     pub weight_decay: f32,
+    pub sparsity: f32,
     pub dropout: Option<Dropout>,
 }
 
@@ -108,6 +110,7 @@ impl Hyperparameters {
             momentum: recipe.momentum as f32,
             beta2: recipe.beta2 as f32,
             weight_decay: recipe.weight_decay as f32,
+            sparsity: recipe.sparsity as f32,
             dropout: Dropout::new(recipe.dropout_for(shape)),
         }
     }

@@ -178,6 +178,10 @@ impl WithSimd for Advance<'_> {
             });
             let gradients = buffers.iter().map(|buffers| &buffers.gradient[..]);
             update::apply(simd, hyperparameters, batch, &mut padded, gradients);
+            if hyperparameters.sparsity > 0.0 {
+                let first_weights = &mut padded.parameters[..layout.hidden[0].biases];
+                update::soft_threshold(simd, first_weights, batch.rate * hyperparameters.sparsity);
+            }
         }
         layout.unpack(&padded.parameters, state.parameters);
         layout.unpack(&padded.first_moment, state.first_moment);

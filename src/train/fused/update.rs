@@ -36,6 +36,21 @@ pub(super) fn apply<'a, S: Simd>(
     });
 }
 
+/// Moves each weight toward zero by `threshold`, and no further than zero.
+#[inline(never)]
+pub(super) fn soft_threshold<S: Simd>(simd: S, weights: &mut [f32], threshold: f32) {
+    simd.vectorize(
+        #[inline(always)]
+        move || {
+            let low = simd.splat_f32s(-threshold);
+            let high = simd.splat_f32s(threshold);
+            for weight in S::as_mut_simd_f32s(weights).0 {
+                *weight = simd.sub_f32s(*weight, simd.min_f32s(simd.max_f32s(*weight, low), high));
+            }
+        },
+    );
+}
+
 #[inline(always)]
 fn flush<S: Simd>(simd: S, value: S::f32s) -> S::f32s {
     simd.select_f32s(

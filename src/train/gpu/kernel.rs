@@ -86,6 +86,7 @@ pub struct Hyperparameters {
     momentum: f32,
     beta2: f32,
     weight_decay: f32,
+    sparsity: f32,
     smoothing: f32,
     dropout_threshold: u32,
     dropout_gain: f32,
@@ -358,6 +359,7 @@ pub fn train(
     let tile_rows = comptime!(geometry.tile_rows);
     let owned = comptime!(count.div_ceil(threads));
     let units = comptime!(geometry.units_below(geometry.layers.len() - 1));
+    let first_weights = comptime!(geometry.layers[0].inputs * geometry.layers[0].outputs);
     let run = CUBE_POS;
     let thread = UNIT_POS as usize;
     let header_at = run * HEADER_WORDS;
@@ -422,7 +424,9 @@ pub fn train(
                 } else {
                     first_moment[at] = direction;
                 }
-                weights[index] = weights[index] * (1.0 - rate * hyper.weight_decay) - rate * direction;
+                let moved = weights[index] * (1.0 - rate * hyper.weight_decay) - rate * direction;
+                let threshold = select(index < first_weights, rate * hyper.sparsity, 0.0);
+                weights[index] = moved - min(max(moved, -threshold), threshold);
             }
         }
         sync_cube();

@@ -144,7 +144,8 @@ impl Step for GpuStep<'_> {
         let dims = stack.state.parameters.dims();
         let state = stack.state.clone().map(|tensor| flat(tensor).copy());
 
-        let Hyperparameters { loss, optimizer, momentum, beta2, weight_decay, dropout } = stack.hyperparameters;
+        let Hyperparameters { loss, optimizer, momentum, beta2, weight_decay, sparsity, dropout } =
+            stack.hyperparameters;
         let Dropout { threshold, gain } = dropout.unwrap_or(Dropout { threshold: 0, gain: 1.0 });
         let smoothing = if let Loss::CrossEntropy { smoothing } = loss { smoothing } else { 0.0 };
         for first_step in (0..steps).step_by(per_launch) {
@@ -165,7 +166,7 @@ impl Step for GpuStep<'_> {
                     first_step as u32,
                     (first_step + per_launch) as u32,
                 ),
-                kernel::HyperparametersLaunch::new(momentum, beta2, weight_decay, smoothing, threshold, gain),
+                kernel::HyperparametersLaunch::new(momentum, beta2, weight_decay, sparsity, smoothing, threshold, gain),
                 optimizer == Optimizer::Adam,
                 loss == Loss::Squared,
                 geometry.clone(),

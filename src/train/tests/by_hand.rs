@@ -82,12 +82,14 @@ pub(super) fn mean_loss(case: &Case, parameters: &[f64]) -> f64 {
 
 /// `[runs, parameters]` after one batch for each run, from the parameters `before` it and the moments `after` it.
 pub(super) fn updated(
+    shape: &Shape,
     hyperparameters: Hyperparameters,
     batches: &[Batch],
     before: &[f32],
     after: &State<Vec<f32>>,
 ) -> Vec<f32> {
-    let size = before.len() / batches.len();
+    let size = shape.parameters();
+    let first_weights = shape.0[0] * shape.0[1];
     let parameters = before.iter().enumerate().map(|(index, &parameter)| {
         let batch = batches[index / size];
         let first_moment = f64::from(after.first_moment[index]);
@@ -99,7 +101,9 @@ pub(super) fn updated(
             }
         };
         let decay = f64::from(hyperparameters.weight_decay) * f64::from(parameter);
-        (f64::from(parameter) - f64::from(batch.rate) * (decay + direction)) as f32
+        let moved = f64::from(parameter) - f64::from(batch.rate) * (decay + direction);
+        let threshold = if index % size < first_weights { batch.rate * hyperparameters.sparsity } else { 0.0 };
+        (moved.signum() * (moved.abs() - f64::from(threshold)).max(0.0)) as f32
     });
     parameters.collect()
 }

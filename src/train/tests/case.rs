@@ -144,6 +144,7 @@ impl Case {
             label_smoothing: Some(if flip() { 0.1 } else { 0.0 }),
             class_weights: Some(if flip() { ClassWeights::Balanced } else { ClassWeights::None }),
             patience: Some(usize::from(flip() && flip())),
+            sparsity: Some(if flip() { 0.4 } else { 0.0 }),
             init: Some(Init::He),
             ..TrainingConfig::default()
         };

@@ -70,7 +70,7 @@ impl<'a> Reference<'a> {
             assert_same_moments(&found, &pair[1], &context);
             let batches: Vec<Batch> =
                 self.plans.iter().map(|plan| plan.batches.get(index).copied().unwrap_or_default()).collect();
-            let implied = by_hand::updated(stack.hyperparameters, &batches, &pair[0].parameters, &found);
+            let implied = by_hand::updated(stack.shape, stack.hyperparameters, &batches, &pair[0].parameters, &found);
             assert_close(&found.parameters, &implied, UPDATE_TOLERANCE, &format!("{context}, parameters"));
         }
 
