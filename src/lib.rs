@@ -86,13 +86,13 @@ pub use self::config::Config;
 pub use self::dataset::{Account, ColumnAccount, NumberSummary, Role, Unit, UnitCount};
 pub use self::error::{Argument, Error, Result};
 pub use self::evaluate::{
-    Answer, BinaryScores, Curves, Effect, EffectCurve, Gain, Importance, Interaction, Needs, OddsRatio, Rate,
-    Recommendation, Rung, Verdict,
+    Answer, BinaryScores, Curves, Effect, EffectCurve, Gain, Importance, Interaction, Measure, Needs, NetBenefit,
+    Prediction, Rate, Recommendation, Rung, Statistic, Subgroup, Subgroups, Validation, Verdict,
 };
 pub use self::experiment::{Event, Experiment, Outcome, RunInfo};
 pub use self::folder::RunFile;
 pub use self::learn::Tuning;
-pub use self::model::{Model, Provenance};
+pub use self::model::{Coefficient, Equation, EquationFit, Estimator, Model, OddsRatio, Provenance};
 pub use self::note::{Note, OutsideRange};
 pub use self::plan::Scheme;
 pub use self::results::{CandidateResult, CcaSummary, CircleFit, Geometry, MemberWeight, Results, TuningSummary};

@@ -133,6 +133,14 @@ pub enum Note {
         needed: usize,
     },
     FewPositivesFound,
+    LowerThreshold {
+        threshold: f64,
+        sensitivity: f64,
+        specificity: f64,
+    },
+    GroupsUnknown {
+        column: String,
+    },
 
     /// From stored results that have only the sentence.
     Text {
@@ -314,6 +322,17 @@ impl Display for Note {
             Self::TooFewUnits { needed } => write!(
                 out,
                 "A verdict needs at least {needed} independent units. If the rows are independent after all, set evaluation.dependence = \"none\" and name no evaluation.groups."
+            ),
+            Self::LowerThreshold { threshold, sensitivity, specificity } => write!(
+                out,
+                "Few positives are found at this threshold. On held-out rows, one of {threshold} finds {:.1}% of them and clears {:.1}% of the negatives; set evaluation.threshold, or pass --threshold {threshold} to predict.",
+                100.0 * sensitivity,
+                100.0 * specificity
+            ),
+            Self::GroupsUnknown { column } => write!(
+                out,
+                "The training rows were grouped by {}, and this table lacks that column or has one group in it. The intervals take each row as independent, and may be too narrow.",
+                quoted(column)
             ),
             Self::FewPositivesFound => {
                 out.write_str("Few positives are found at this threshold; a lower evaluation.threshold finds more.")

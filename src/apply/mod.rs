@@ -6,6 +6,7 @@ mod explain;
 mod matrix;
 mod onnx;
 mod predictor;
+mod subgroups;
 
 pub use self::evaluation::Evaluation;
 pub use self::matrix::{Floats, Matrix, MatrixPredictor};

@@ -33,7 +33,7 @@ pub(super) fn key(spelling: &str, match_case: bool) -> String {
 }
 
 /// A column's distinct levels, in order.
-pub(super) struct Levels {
+pub(crate) struct Levels {
     /// The commonest spelling of each; empty for missing.
     pub names: Vec<String>,
     pub counts: Vec<usize>,

@@ -29,6 +29,7 @@ pub(crate) use self::blocks::{ColumnBlocks, NamedInputs};
 pub(crate) use self::build::open_source;
 pub(crate) use self::inputs::{Encoded, Inputs, LARGEST_INPUT, fingerprint};
 use self::level_effects::ManyLevels;
+pub(crate) use self::levels::Levels;
 pub(crate) use self::scaling::Scaling;
 pub(crate) use self::schema::{Binding, Feature, FeatureKind, Schema, Surprises};
 pub(crate) use self::splitting::Timeline;

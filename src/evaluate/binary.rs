@@ -1,26 +1,22 @@
-//! Error rates of two classes at a threshold.
+//! Error rates of two classes at a threshold, and what other thresholds would give.
 
 use serde::{Deserialize, Serialize};
 
-use super::HeldOut;
-use super::statistics::wilson;
-use crate::random::Key;
-use crate::summaries::quantile;
-use crate::task::{Decision, Predicted, row_means};
+use super::{HeldOut, Rate};
+use crate::dataset::Units;
+use crate::task::{Decision, Predicted};
 
-const SAMPLES: usize = 400;
-/// A count that is averaged over passes is zero below this.
-const NO_ROWS: f64 = 1e-9;
-
-/// A proportion of rows.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Rate {
-    /// The proportion.
-    pub value: f64,
-    /// Wilson's 95% interval, widened to the bootstrap's where rows are not independent.
-    pub interval: [f64; 2],
-}
+/// A threshold that finds a smaller share of the positives is likely not the one wanted.
+const LOW_SENSITIVITY: f64 = 0.2;
+/// One that is suggested in its place finds at least this share.
+const USEFUL_SENSITIVITY: f64 = 0.5;
+/// Suggestions are one of these times a power of ten. So few leave little room to fit the rows' luck.
+const ROUND_DIGITS: [f64; 11] = [10.0, 15.0, 20.0, 25.0, 30.0, 40.0, 50.0, 60.0, 70.0, 80.0, 90.0];
+const TABLE_THRESHOLDS: [f64; 20] =
+    [1e-4, 2e-4, 5e-4, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99];
+/// The table reaches down to this share of each class's own share of the rows.
+const TABLE_REACH: f64 = 0.099;
+const CURVE_POINTS: u32 = 99;
 
 /// Error rates for two classes. A rate is `None` if no row falls in its denominator.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -38,70 +34,159 @@ pub struct BinaryScores {
     pub positive_predictive_value: Option<Rate>,
     /// The share of negative predictions that are right.
     pub negative_predictive_value: Option<Rate>,
+    /// The share of rows that are predicted positive.
+    #[serde(default)]
+    pub flagged: f64,
+    /// See [`NetBenefit`].
+    #[serde(default)]
+    pub net_benefit: f64,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Confusion {
-    true_positives: f64,
-    false_negatives: f64,
-    true_negatives: f64,
-    false_positives: f64,
+/// A point of a decision curve: true positives for each row, less false ones weighted by the threshold's odds.
+/// Treating no row has a net benefit of 0.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct NetBenefit {
+    /// The probability from which treating is worth its cost.
+    pub threshold: f64,
+    /// Of treating the rows that the model puts there or above.
+    pub model: f64,
+    /// Of treating every row.
+    pub treat_all: f64,
 }
 
-/// The rows in a rate's denominator.
-struct Trials {
-    right: f64,
-    wrong: f64,
+/// Shares of all rows that are predicted positive.
+#[derive(Clone, Copy)]
+struct Flagged {
+    rightly: f64,
+    wrongly: f64,
 }
 
-impl Trials {
-    fn share(&self) -> Option<f64> {
-        (self.right + self.wrong > NO_ROWS).then(|| self.right / (self.right + self.wrong))
+impl Flagged {
+    fn net_benefit(self, threshold: f64) -> f64 {
+        self.rightly - self.wrongly * threshold / (1.0 - threshold).max(f64::EPSILON)
     }
 }
 
 impl BinaryScores {
-    /// Counts are averaged over `passes`, since repeats and seeds bring no new rows.
-    pub(crate) fn new(held_out: &HeldOut, passes: &[Predicted], classes: &[String], key: Key) -> Option<Self> {
+    pub(crate) fn finds_few(&self) -> bool {
+        self.sensitivity.is_some_and(|found| found.value < LOW_SENSITIVITY)
+    }
+}
+
+/// Probabilities of the positive class. Counts are averaged over passes, since repeats and seeds bring no new rows.
+pub(super) struct Risks<'a> {
+    positive: &'a str,
+    threshold: f64,
+    units: &'a Units,
+    /// For each row, 1 or 0.
+    is_positive: Vec<f64>,
+    passes: Vec<Vec<f64>>,
+    /// Of all passes, in rising order.
+    of_positives: Vec<f64>,
+    of_negatives: Vec<f64>,
+}
+
+impl<'a> Risks<'a> {
+    /// `None` unless there are two classes.
+    pub fn new(held_out: &'a HeldOut, passes: &[Predicted], classes: &'a [String]) -> Option<Self> {
         let truth = held_out.truth.classes()?;
         let Decision::Threshold { positive, threshold } = truth.decision else { return None };
-        let passes: Vec<&[f32]> = passes.iter().filter_map(Predicted::probabilities).collect();
-        let hits = row_means(held_out.truth.rows(), passes.iter().map(|pass| truth.with(pass).hits()));
-        let tally = |weights: Vec<f32>| {
-            let mut counts = Confusion::default();
-            for ((hit, &label), weight) in hits.iter().zip(&truth.classes.labels).zip(weights) {
-                let right = f64::from(weight) * hit;
-                let wrong = f64::from(weight) * (1.0 - hit).max(0.0);
-                if label as usize == positive {
-                    counts.true_positives += right;
-                    counts.false_negatives += wrong;
-                } else {
-                    counts.true_negatives += right;
-                    counts.false_positives += wrong;
-                }
-            }
-            counts
-        };
-        let counts = tally(held_out.all_once());
-        let sample_count = if held_out.units.are_rows() { 0 } else { SAMPLES };
-        let samples: Vec<_> = (0..sample_count).map(|number| tally(held_out.resample(key.child(number)))).collect();
-        let rows_per_unit = held_out.truth.rows() as f64 / held_out.units.count as f64;
-        let rate = |trials: fn(&Confusion) -> Trials| {
-            let Trials { right, wrong } = trials(&counts);
-            let value = trials(&counts).share()?;
-            let at = |end| quantile(samples.iter().filter_map(|sample| trials(sample).share()), end).unwrap_or(value);
-            // Where all units agree, resampling them shows no spread, and only their number can bound the rate.
-            let rows_per_trial = if at(0.025) == at(0.975) { rows_per_unit } else { 1.0 };
-            let [low, high] = wilson(right / rows_per_trial, (right + wrong) / rows_per_trial);
-            Some(Rate { value, interval: [low.min(at(0.025)), high.max(at(0.975))] })
+        let labels = &truth.classes.labels;
+        let of_pass = |pass: &[f32]| pass.chunks(2).map(|row| f64::from(row[positive])).collect();
+        let passes: Vec<Vec<f64>> = passes.iter().filter_map(Predicted::probabilities).map(of_pass).collect();
+        let sorted = |class: usize| {
+            let rows = passes.iter().flat_map(|pass| pass.iter().zip(labels));
+            let mut risks: Vec<f64> = rows.filter(|(_, label)| **label as usize == class).map(|row| *row.0).collect();
+            risks.sort_unstable_by(f64::total_cmp);
+            risks
         };
         Some(Self {
-            positive: classes[positive].clone(),
+            positive: &classes[positive],
             threshold,
-            sensitivity: rate(|all| Trials { right: all.true_positives, wrong: all.false_negatives }),
-            specificity: rate(|all| Trials { right: all.true_negatives, wrong: all.false_positives }),
-            positive_predictive_value: rate(|all| Trials { right: all.true_positives, wrong: all.false_positives }),
-            negative_predictive_value: rate(|all| Trials { right: all.true_negatives, wrong: all.false_negatives }),
+            units: &held_out.units,
+            is_positive: labels.iter().map(|&label| f64::from(label as usize == positive)).collect(),
+            of_positives: sorted(positive),
+            of_negatives: sorted(1 - positive),
+            passes,
         })
+    }
+
+    fn flagged(&self, threshold: f64) -> Flagged {
+        let all = (self.of_positives.len() + self.of_negatives.len()) as f64;
+        let share = |risks: &[f64]| (risks.len() - risks.partition_point(|&risk| risk < threshold)) as f64 / all;
+        Flagged { rightly: share(&self.of_positives), wrongly: share(&self.of_negatives) }
+    }
+
+    fn everyone(&self) -> Flagged {
+        self.flagged(0.0)
+    }
+
+    /// At the threshold in use.
+    pub fn scores(&self) -> BinaryScores {
+        self.at(self.threshold)
+    }
+
+    fn at(&self, threshold: f64) -> BinaryScores {
+        // Whole counts are divided last, so that a row which every pass flags is cleared by exactly none.
+        let times = |row: usize| self.passes.iter().filter(|pass| pass[row] >= threshold).count();
+        let rows = 0..self.is_positive.len();
+        let is_flagged: Vec<f64> = rows.map(|row| times(row) as f64 / self.passes.len() as f64).collect();
+        let not = |shares: &[f64]| -> Vec<f64> { shares.iter().map(|share| 1.0 - share).collect() };
+        let is_cleared = not(&is_flagged);
+        let is_negative = not(&self.is_positive);
+        let rate = |wanted: &[f64], among: &[f64]| {
+            Rate::new(&Vec::from_iter(wanted.iter().zip(among).map(|(a, b)| a * b)), among, self.units)
+        };
+        let flagged = self.flagged(threshold);
+        BinaryScores {
+            positive: self.positive.into(),
+            threshold,
+            sensitivity: rate(&is_flagged, &self.is_positive),
+            specificity: rate(&is_cleared, &is_negative),
+            positive_predictive_value: rate(&self.is_positive, &is_flagged),
+            negative_predictive_value: rate(&is_negative, &is_cleared),
+            flagged: flagged.rightly + flagged.wrongly,
+            net_benefit: flagged.net_benefit(threshold),
+        }
+    }
+
+    /// Where the threshold in use finds few positives, the round one with the most sensitivity plus specificity
+    /// (Youden's index). `None` if none does better than flagging rows at random.
+    pub fn suggestion(&self) -> Option<BinaryScores> {
+        let everyone = self.everyone();
+        let sensitivity = |threshold: f64| self.flagged(threshold).rightly / everyone.rightly;
+        let youden = |threshold: f64| sensitivity(threshold) - self.flagged(threshold).wrongly / everyone.wrongly;
+        let round = (2..=7).flat_map(|places| ROUND_DIGITS.map(|digits| digits / f64::from(10_u32.pow(places))));
+        let useful = round.filter(|&threshold| sensitivity(threshold) >= USEFUL_SENSITIVITY && youden(threshold) > 0.0);
+        let best = useful.max_by(|&a, &b| youden(a).total_cmp(&youden(b)).then(a.total_cmp(&b)))?;
+        (sensitivity(self.threshold) < LOW_SENSITIVITY).then(|| self.at(best))
+    }
+
+    /// At round thresholds that part the rows, at the one in use, and at one more.
+    pub fn table(&self, also: Option<f64>) -> Vec<BinaryScores> {
+        let everyone = self.everyone();
+        let range = TABLE_REACH * everyone.rightly..=1.0 - TABLE_REACH * everyone.wrongly;
+        let parts_rows = |&threshold: &f64| {
+            let Flagged { rightly, wrongly } = self.flagged(threshold);
+            range.contains(&threshold) && rightly + wrongly > 0.0 && wrongly < everyone.wrongly
+        };
+        let mut thresholds: Vec<f64> = TABLE_THRESHOLDS.into_iter().filter(parts_rows).chain(also).collect();
+        thresholds.push(self.threshold);
+        thresholds.sort_by(f64::total_cmp);
+        thresholds.dedup();
+        thresholds.into_iter().map(|threshold| self.at(threshold)).collect()
+    }
+
+    /// In steps of 0.01, or finer ones if positives are so rare that the first two would pass their share.
+    pub fn decision_curve(&self) -> Vec<NetBenefit> {
+        let everyone = self.everyone();
+        let per_unit = [1e2, 1e3, 1e4].into_iter().find(|steps| everyone.rightly * steps >= 2.0).unwrap_or(1e5);
+        let point = |step: u32| {
+            let threshold = f64::from(step) / per_unit;
+            let model = self.flagged(threshold).net_benefit(threshold);
+            NetBenefit { threshold, model, treat_all: everyone.net_benefit(threshold) }
+        };
+        (1..=CURVE_POINTS).map(point).collect()
     }
 }

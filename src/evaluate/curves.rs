@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::{HeldOut, calibration};
 use crate::summaries::mean;
-use crate::task::{CalibrationBin, ClassPredictions, Tie};
+use crate::task::{CalibrationBin, Predicted, Tie};
 
 const ROC_POINTS: usize = 200;
 
@@ -16,17 +17,18 @@ pub struct Curves {
     /// The true positive rate at evenly spaced false positive rates from 0 to 1, averaged over classes if there are
     /// more than two.
     pub roc: Vec<f32>,
-    /// The bins that hold any rows.
+    /// In bins of equal count.
     pub calibration: Vec<CalibrationBin>,
 }
 
 impl Curves {
-    pub(crate) fn new(name: &str, predictions: ClassPredictions) -> Self {
-        let rankings = predictions.rankings();
+    /// `None` for numbers.
+    pub(crate) fn new(name: &str, held_out: &HeldOut, predicted: &Predicted) -> Option<Self> {
+        let rankings = held_out.truth.with_probabilities(predicted)?.rankings();
         let each: Vec<Vec<f64>> = rankings.iter().filter_map(|ranking| roc(ranking.ties(|_| 1.0).collect())).collect();
         let average = |point: usize| mean(each.iter().map(|curve| curve[point])).map(|rate| rate as f32);
         let roc = (0..=ROC_POINTS).filter_map(average).collect();
-        Self { name: name.into(), roc, calibration: predictions.calibration() }
+        Some(Self { name: name.into(), roc, calibration: calibration::curve(held_out, predicted) })
     }
 }
 

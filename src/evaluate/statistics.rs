@@ -6,6 +6,8 @@ use crate::summaries::weighted_mean;
 
 /// Past this, Student's distribution no longer changes, and its inverse loses precision.
 const MOST_FREEDOM: f64 = 1e4;
+/// The normal distribution has 95% of its weight within this of its mean.
+pub(super) const Z: f64 = 1.959_963_984_540_054;
 
 /// How the spread of replicates becomes a standard error.
 #[derive(Clone)]
@@ -54,7 +56,7 @@ pub(super) struct Estimate {
 
 impl Estimate {
     fn student(self) -> StudentsT {
-        StudentsT::new(0.0, 1.0, self.freedom.min(MOST_FREEDOM)).expect("a design has at least one degree of freedom")
+        student(self.freedom.min(MOST_FREEDOM))
     }
 
     /// How far the truth lies on one side with no more than this chance.
@@ -83,6 +85,20 @@ impl Estimate {
     }
 }
 
+fn student(freedom: f64) -> StudentsT {
+    StudentsT::new(0.0, 1.0, freedom).expect("there is at least one degree of freedom")
+}
+
+/// The standard errors on each side of a 95% interval. The freedom may be infinite.
+pub(super) fn critical_value(freedom: f64) -> f64 {
+    // The first term of Fisher's expansion is exact enough where the inverse is not.
+    if freedom > MOST_FREEDOM { Z + (Z.powi(3) + Z) / (4.0 * freedom) } else { student(freedom).inverse_cdf(0.975) }
+}
+
+pub(super) fn two_sided_p(t: f64, freedom: f64) -> f64 {
+    2.0 * student(freedom).sf(t.abs())
+}
+
 /// Holm's step-down adjustment, for `tests` tests of which these have a p-value.
 pub(super) fn holm(p_values: &[f64], tests: usize) -> Vec<f64> {
     let mut order: Vec<usize> = (0..p_values.len()).collect();
@@ -98,7 +114,6 @@ pub(super) fn holm(p_values: &[f64], tests: usize) -> Vec<f64> {
 
 /// Wilson's 95% interval for a proportion.
 pub(super) fn wilson(successes: f64, trials: f64) -> [f64; 2] {
-    const Z: f64 = 1.959_963_984_540_054;
     let half = Z * (successes * (trials - successes) / trials + Z * Z / 4.0).sqrt();
     [-half, half].map(|side| ((successes + Z * Z / 2.0 + side) / (trials + Z * Z)).clamp(0.0, 1.0))
 }

@@ -44,7 +44,7 @@ fn scores_of_three_classes() {
     assert_eq!(predictions.confusion(), [[2, 1, 1], [1, 1, 1], [0, 1, 2]]);
 }
 
-/// `roc_auc_score` with ties and with `sample_weight`, `calibration_curve`, and `confusion_matrix(y, p >= 0.4)`.
+/// `roc_auc_score` with ties and with `sample_weight`, and `confusion_matrix(y, p >= 0.4)`.
 #[test]
 fn scores_of_two_classes() {
     let probabilities = [0.05, 0.15, 0.15, 0.35, 0.45, 0.45, 0.65, 0.85, 0.85, 0.95].map(|p| [1.0 - p, p]);
@@ -55,9 +55,11 @@ fn scores_of_two_classes() {
     let weights = [1.0, 2.0, 0.0, 1.0, 3.0, 1.0, 0.0, 1.0, 2.0, 1.0];
     let weighted = Rescorer::new(Metric::Auc, &held_out.truth, &passes).score(&weights).unwrap();
     assert_near([predictions.scores().unwrap().auc.unwrap(), weighted], [0.74, 0.757_142_857]);
-    let observed: Vec<f64> = predictions.calibration().iter().map(|bin| bin.observed).collect();
-    assert_eq!(observed, [0.0, 0.5, 0.0, 0.5, 1.0, 0.5, 1.0]);
-    let rates = BinaryScores::new(&held_out, &passes, &["no".into(), "yes".into()], Key::new(0)).unwrap();
+    // The gaps in the seven bins that hold rows add up to 2.4.
+    assert_near([predictions.calibration_error()], [0.24]);
+    let scores = held_out.truth.scores(&passes[0]).unwrap();
+    let classes = &["no".into(), "yes".into()];
+    let rates = Assessment { held_out: &held_out, passes: &passes, scores, classes, band: None }.binary().unwrap();
     let rates =
         [rates.sensitivity, rates.specificity, rates.positive_predictive_value, rates.negative_predictive_value];
     assert_near(rates.map(|rate| rate.unwrap().value), [4.0 / 5.0, 3.0 / 5.0, 4.0 / 6.0, 3.0 / 4.0]);

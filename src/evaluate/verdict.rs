@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::statistics::holm;
-use super::{Contest, Recommendation, Rung};
+use super::{Contest, Recommendation, Rung, name_in_words};
 use crate::config::Metric;
 
 const SIGNIFICANCE: f64 = 0.05;
@@ -92,8 +92,29 @@ impl Gain {
         self.p < SIGNIFICANCE && self.gain > margin
     }
 
-    fn in_words(&self, metric: Metric, over: &str) -> String {
-        format!("{} in {metric} over {over}", metric.gain_with_interval(self.gain, self.interval))
+    /// As in "beats ridge regression by 4.62 in RMSE (95% interval 3.10 to 6.14)".
+    fn against(&self, rival: &str, metric: Metric) -> String {
+        let is_behind = self.gain < 0.0;
+        let [low, high] = if is_behind { [-self.interval[1], -self.interval[0]] } else { self.interval };
+        let [low, high] = [low, high].map(|end| metric.signed(end).replace('+', ""));
+        let rival = name_in_words(rival);
+        let amount = metric.amount(self.gain);
+        let standing = match self.gain {
+            0.0 => format!("ties with {rival}"),
+            _ if is_behind => format!("trails {rival} by {amount}"),
+            _ => format!("beats {rival} by {amount}"),
+        };
+        format!("{standing} in {metric} (95% interval {low} to {high})")
+    }
+
+    /// As the subject of a verb.
+    fn subject(&self) -> String {
+        let name = name_in_words(&self.name);
+        if self.is_additive() { name } else { format!("the network with {name}") }
+    }
+
+    fn is_additive(&self) -> bool {
+        self.name == "additive"
     }
 
     fn p_in_words(&self) -> String {
@@ -103,6 +124,11 @@ impl Gain {
             format!("corrected one-sided p = {:.3}", self.p)
         }
     }
+}
+
+/// An upper bound, labelled as one.
+fn bound_in_words(gains: &[Gain], metric: Metric) -> String {
+    format!("{} (one-sided 95% bound)", metric.amount(most_gain(gains)))
 }
 
 /// Of equals the earlier, as it is the smaller in a grid.
@@ -186,12 +212,8 @@ impl Verdict {
     fn climb(&mut self, additive_margin: Option<f64>, metric: Metric) -> String {
         let baseline = &self.baseline;
         let better = |winner: &Gain| {
-            format!(
-                "A network is better: {} gains {}, with {}.",
-                winner.name,
-                winner.in_words(metric, baseline),
-                winner.p_in_words()
-            )
+            let against = winner.against(baseline, metric);
+            format!("A network is better: {} {against}, with {}.", winner.subject(), winner.p_in_words())
         };
         let winners = || self.gains.iter().filter(|one| one.wins(self.margin));
         let Some(additive_margin) = additive_margin else { return largest(winners()).map(better).unwrap_or_default() };
@@ -202,53 +224,55 @@ impl Verdict {
             largest(winners().filter(|one| over_additive(one).is_some())).map(|one| (one, over_additive(one)))
         {
             self.needs = Needs::Interactions;
-            let further = further.map(|gain| metric.gain_with_interval(gain.gain, gain.interval)).unwrap_or_default();
-            return format!(
-                "{} Curves alone are not enough: it gains {further} over them, through interactions.",
-                better(winner)
-            );
+            let further = further.map(|gain| gain.against(&self.gains[0].name, metric)).unwrap_or_default();
+            return format!("{} Curves alone are not enough: through interactions, it {further}.", better(winner));
         }
-        let most = metric.amount(most_gain(&self.gains_over_additive));
+        let most = bound_in_words(&self.gains_over_additive, metric);
         let additive = &self.gains[0];
         if additive.wins(self.margin) && !self.gains_over_additive.iter().any(|one| one.wins(additive_margin)) {
             self.needs = Needs::Curves;
-            let gain = additive.in_words(metric, baseline);
+            let gain = additive.against(baseline, metric);
             let further = match most_gain(&self.gains_over_additive) {
                 _ if self.gains_over_additive.is_empty() => String::new(),
-                0.0 => " No network adds to it.".into(),
+                0.0 => " Every network was worse than it.".into(),
                 bound if bound < additive_margin => format!(" A network could add at most {most}."),
                 _ => format!(" No network is shown to do better, though one could still add up to {most}."),
             };
             return format!(
-                "A linear model is not enough, and a curve for each column does better: the additive model gains {gain}, with {}.{further}",
+                "A linear model is not enough, and a curve for each column does better: the additive model {gain}, with {}.{further}",
                 additive.p_in_words()
             );
         }
         let first = largest(winners()).map(better).unwrap_or_default();
-        format!("{first} The data cannot tell whether curves alone would do; a network adds at most {most} to them.")
+        format!("{first} The data cannot tell whether curves alone would do; to them, a network adds at most {most}.")
     }
 
     fn without_a_win(&self, metric: Metric, failed: usize) -> String {
         let Some(leader) = largest(self.gains.iter()) else {
             return "The data cannot tell, because every network diverged.".into();
         };
-        let name = &leader.name;
-        let gain = leader.in_words(metric, &self.baseline);
         let margin = metric.amount(self.margin);
-        let most = metric.amount(most_gain(&self.gains));
-        if self.answer == Answer::LinearIsEnough && most_gain(&self.gains) == 0.0 {
-            format!("A linear model is enough: nothing does better. The best, {name}, gains {gain}.")
-        } else if self.answer == Answer::LinearIsEnough {
-            format!(
-                "A linear model is enough: nothing gains more than {most}, which is under the margin of {margin}. The best, {name}, gains {gain}."
-            )
-        } else if failed > 0 {
-            format!("The data cannot tell, because some networks diverged. The best of the rest, {name}, gains {gain}.")
-        } else {
-            format!(
-                "The data cannot tell whether a network gains the {margin} that would matter. It does show that nothing gains more than {most}. The best, {name}, gains {gain}."
-            )
-        }
+        let most = bound_in_words(&self.gains, metric);
+        let finding = match self.answer {
+            Answer::LinearIsEnough if most_gain(&self.gains) == 0.0 => "A linear model is enough.".into(),
+            Answer::LinearIsEnough => {
+                let just = if most.starts_with(&format!("{margin} ")) { "just " } else { "" };
+                format!(
+                    "A linear model is enough: any gain in {metric} is at most {most}, {just}under the {margin} that would matter."
+                )
+            }
+            _ if failed > 0 => "The data cannot tell, because some networks diverged.".into(),
+            _ => format!(
+                "The data cannot tell whether a network gains the {margin} in {metric} that would matter; any gain is at most {most}."
+            ),
+        };
+        let best_network = largest(self.gains.iter().filter(|one| !one.is_additive()));
+        let worse = match best_network {
+            Some(best) if best.gain < 0.0 && failed == 0 => " On these rows, every network was worse.",
+            _ => "",
+        };
+        let rank = if leader.gain < 0.0 { "closest" } else { "best" };
+        format!("{finding}{worse} The {rank} rival, {}, {}.", leader.subject(), leader.against(&self.baseline, metric))
     }
 
     /// By what factor the units must grow to settle the answer, if the gains stay and errors fall as the root of the units.

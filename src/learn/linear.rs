@@ -22,10 +22,6 @@ impl Learner for PenalisedLearner {
         Rung::Linear
     }
 
-    fn gives_odds_ratios(&self) -> bool {
-        self.task == Task::Classification
-    }
-
     fn cost(&self, study: &Study) -> Result<Cost> {
         if self.task == Task::Regression {
             return super::cca::decomposition_cost(study);

@@ -34,11 +34,6 @@ pub(crate) trait Learner: Send + Sync {
         true
     }
 
-    /// Whether its weights are log-odds to report.
-    fn gives_odds_ratios(&self) -> bool {
-        false
-    }
-
     /// Initialisations on each split that is compared.
     fn seeds(&self, _study: &Study) -> usize {
         1

@@ -7,7 +7,7 @@ mod ridge;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use self::cholesky::cholesky;
+pub(crate) use self::cholesky::{Inverse, cholesky, independent_columns};
 pub(crate) use self::logistic::logistic;
 pub(crate) use self::ridge::ridge;
 use crate::cca::Sample;

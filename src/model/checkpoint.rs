@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::sealed::{Bundle, Sealed};
-use super::{Model, Outline, Pipeline, Provenance, SeenRows};
+use super::{Equation, Extent, Model, Outline, Pipeline, Provenance, SeenRows};
 use crate::config::{DataConfig, Task};
 use crate::dataset::Schema;
 use crate::task::{Band, Decision, Head};
@@ -22,7 +22,11 @@ struct Metadata {
     band: Option<Band>,
     seen_slots: Option<Vec<u32>>,
     fits_f32: bool,
+    #[serde(default)]
+    extents: Vec<Option<Extent>>,
     reading: DataConfig,
+    groups: Option<String>,
+    equation: Option<Equation>,
     provenance: Provenance,
 }
 
@@ -42,7 +46,10 @@ impl Model {
             band: self.band.clone(),
             seen_slots: self.seen.as_ref().map(|seen| seen.store(&mut tensors)),
             fits_f32: self.fits_f32,
+            extents: self.extents.clone(),
             reading: self.reading.clone(),
+            groups: self.groups.clone(),
+            equation: self.equation.clone(),
             provenance: self.provenance.clone(),
         };
         tensors.seal(&metadata)
@@ -71,7 +78,10 @@ impl Model {
             band: metadata.band,
             seen: metadata.seen_slots.map(|slots| SeenRows::restore(&file, slots)).transpose()?,
             fits_f32: metadata.fits_f32,
+            extents: metadata.extents,
             reading: metadata.reading,
+            groups: metadata.groups,
+            equation: metadata.equation,
             provenance: metadata.provenance,
             loaded_from: None,
         };

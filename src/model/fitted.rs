@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Member, Pipeline, SeenRows};
+use super::{Equation, Extent, Member, Pipeline, SeenRows};
 use crate::config::{DataConfig, Task};
-use crate::dataset::Schema;
+use crate::dataset::{FeatureKind, Schema};
 use crate::task::{Band, Decision};
 use crate::{Error, Result};
 
@@ -22,8 +22,13 @@ pub struct Model {
     pub(crate) seen: Option<SeenRows>,
     /// Whether rounding the training table to f32 would change no input by a noticeable amount.
     pub(crate) fits_f32: bool,
+    /// For each feature that is a number, its values in training. Empty in format 1.
+    pub(crate) extents: Vec<Option<Extent>>,
     /// The settings that the training file was read with.
     pub(crate) reading: DataConfig,
+    /// The column whose values were the training table's independent units.
+    pub(crate) groups: Option<String>,
+    pub(crate) equation: Option<Equation>,
     pub(crate) provenance: Provenance,
     /// No output may replace this file.
     pub(crate) loaded_from: Option<PathBuf>,
@@ -91,6 +96,12 @@ impl Model {
         Some((&self.classes()[positive], threshold))
     }
 
+    /// The training table's linear model, to quote. It is a separate fit, whatever this model is. `None` if the
+    /// model was not compared with baselines, or is of format 1.
+    pub fn equation(&self) -> Option<&Equation> {
+        self.equation.as_ref()
+    }
+
     /// All but the weights, as `trainer inspect --json` prints it.
     pub fn describe(&self) -> serde_json::Value {
         let (positive, threshold) = self.threshold().unzip();
@@ -111,6 +122,9 @@ impl Model {
             "features": self.features(),
             "columns": self.schema.features.iter().filter(|feature| !feature.is_level_effect()).collect::<Vec<_>>(),
             "inputs": self.inputs(),
+            "groups": self.groups,
+            "coefficients": self.equation().map(|equation| &equation.coefficients),
+            "equation": self.equation().map(|equation| &equation.fit),
             "provenance": self.provenance,
         })
     }
@@ -120,9 +134,9 @@ impl Model {
         &self.provenance
     }
 
-    /// The number of weights and biases.
+    /// The number of weights and biases or, for a linear model of a number or two classes, of free coefficients.
     pub fn parameters(&self) -> usize {
-        self.pipeline.body.parameters()
+        linear_parameters(&self.pipeline, &self.schema).unwrap_or_else(|| self.pipeline.body.parameters())
     }
 
     /// Refuses work that needs the model to be piecewise linear, if it is not.
@@ -134,4 +148,12 @@ impl Model {
             ))),
         }
     }
+}
+
+/// The inputs less each category's reference level, and an intercept. `None` unless the pipeline is one linear equation.
+pub(crate) fn linear_parameters(pipeline: &Pipeline, schema: &Schema) -> Option<usize> {
+    let body = &pipeline.body;
+    let is_linear = body.is_plain() && body.main().network.shape.hidden().is_empty() && body.class_shapes.is_none();
+    let categories = schema.features.iter().filter(|feature| matches!(feature.kind, FeatureKind::Category { .. }));
+    (is_linear && body.outputs() <= 2).then(|| pipeline.width().saturating_sub(categories.count()) + 1)
 }

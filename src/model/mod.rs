@@ -2,6 +2,8 @@
 
 mod basis;
 mod checkpoint;
+mod equation;
+mod extents;
 mod fitted;
 mod member;
 mod mlp;
@@ -13,6 +15,9 @@ mod seen;
 mod storage;
 
 pub(crate) use self::basis::{Basis, RampCounts};
+pub use self::equation::{Coefficient, Equation, EquationFit, Estimator, OddsRatio};
+pub(crate) use self::extents::Extent;
+pub(crate) use self::fitted::linear_parameters;
 pub use self::fitted::{Model, Provenance};
 pub(crate) use self::member::{Member, Piece, expand};
 pub(crate) use self::mlp::{Mlp, to_floats};

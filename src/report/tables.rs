@@ -5,8 +5,9 @@ use super::numerals::{figure, joined, percent, r_squared};
 use super::prose;
 use crate::config::{Metric, Task};
 use crate::dataset::Account;
-use crate::evaluate::{BinaryScores, Gain, Needs, OddsRatio, Rate, Rung};
+use crate::evaluate::{BinaryScores, Gain, Needs, Rate, Rung};
 use crate::geometry::MOST_REGIONS;
+use crate::model::OddsRatio;
 use crate::plan::Scheme;
 use crate::results::{CandidateResult, Results};
 use crate::task::Scores;
@@ -201,7 +202,7 @@ pub(super) fn odds_ratios(results: &Results) -> Option<Grid> {
         ]
     });
     let positive = quoted(&results.settings.evaluation.positive.as_ref()?.0);
-    let title = format!("Odds ratios for {positive} in the logistic baseline (penalised; strongest first)");
+    let title = format!("Odds ratios for {positive} (strongest first)");
     Grid::new(title, ["input", "odds ratio", "per standard deviation", "against"], rows).unless_empty()
 }
 

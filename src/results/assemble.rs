@@ -14,17 +14,15 @@ use crate::cca::{self, Canonical, Sample};
 use crate::config::Task;
 use crate::dataset::Scaling;
 use crate::dataset::Unit;
-use crate::evaluate::{BinaryScores, Comparison, Contest, Curves, Recommendation, Shuffling, odds_ratios};
+use crate::evaluate::{Assessment, Comparison, Contest, Curves, FEWEST_UNITS, Recommendation, Shuffling, Statistic};
 use crate::learn::Candidate;
+use crate::model::{Equation, linear_parameters};
 use crate::plan::{Scheme, Study};
 use crate::random::Key;
 use crate::summaries::pick;
 use crate::sweep::Record;
 use crate::task::{Band, Predicted};
 use crate::{Model, Note, Result};
-
-/// With fewer groups or blocks than this, no test can be trusted.
-const FEWEST_UNITS: usize = 8;
 
 pub(crate) struct Findings {
     pub results: Results,
@@ -46,6 +44,10 @@ pub(crate) fn assemble(study: &Study, candidates: &[Candidate], records: Vec<Rec
     let rounds = &Rounds::new(study);
     let finalist = |(record, candidate): (Record, &Candidate)| Finalist::new(study, candidate, record, rounds);
     let mut finalists: Vec<Finalist> = records.into_par_iter().zip(candidates).map(finalist).collect();
+    for one in &mut finalists {
+        let free = one.saved.as_ref().and_then(|saved| linear_parameters(saved, &study.dataset.schema));
+        one.parameters = free.unwrap_or(one.parameters);
+    }
     let blender = Blender::new(study, rounds, own_stage(study));
     let is_calibrated = blender.as_ref().is_some_and(|blender| blender.calibrate(&mut finalists));
     finalists.extend(blender.and_then(|blender| blender.ensemble(&finalists)));
@@ -56,7 +58,13 @@ pub(crate) fn assemble(study: &Study, candidates: &[Candidate], records: Vec<Rec
     ladder::add_effects(&mut results, &finished.finalists, study, finished.key.named("effects"))?;
     complete_summary(&mut results);
     finished.add_diagnostics(&mut results)?;
-    let models = finished.models();
+    let equation = study
+        .settings
+        .has_baselines
+        .then(|| Equation::of(&study.dataset, study.settings.decision, &study.backend.host().device));
+    let models = finished.models(equation.as_ref());
+    results.equation = equation.unwrap_or_default();
+    results.odds_ratios = results.equation.odds_ratios();
     let lacks_band = |model: &Model| model.provenance.name == results.model && !model.has_intervals();
     if results.task == Task::Regression && models.iter().any(lacks_band) {
         results.notes.push(Note::NoInterval);
@@ -70,6 +78,13 @@ pub(crate) fn assemble(study: &Study, candidates: &[Candidate], records: Vec<Rec
 /// The round that holds out rows of the training table. Whatever goes into a saved model is fitted there.
 fn own_stage(study: &Study) -> Stage {
     if matches!(study.settings.scheme, Scheme::TestFile { .. }) { Stage::Choosing } else { Stage::Comparing }
+}
+
+/// By the deciding score, among those that were compared; of equals, the first.
+fn best_scored<'a>(results: &Results, among: impl Iterator<Item = &'a CandidateResult>) -> Option<&'a String> {
+    let compared = among.filter(|one| one.interval.is_some());
+    let shortfalls = compared.filter_map(|one| Some((-results.metric.sign() * one.score?, &one.name)));
+    shortfalls.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
 }
 
 fn complete_summary(results: &mut Results) {
@@ -142,10 +157,13 @@ impl Finished<'_> {
             cca: None,
             candidates,
             binary: None,
+            validation: None,
+            equation: Equation::default(),
             odds_ratios: Vec::new(),
             importance: Vec::new(),
             curves: Vec::new(),
             effects: Vec::new(),
+            effects_model: None,
             interactions: Vec::new(),
             notes,
             data: dataset.account.clone(),
@@ -179,16 +197,32 @@ impl Finished<'_> {
         best.or_else(|| self.finalists.iter().find(|one| one.saved.is_some())).map(|one| one.name.clone())
     }
 
-    /// The recommended candidate and then the better baseline, if they have held-out predictions.
+    /// The recommended candidate, the better baseline and the best network, if they have held-out predictions.
     fn featured(&self, results: &Results) -> Vec<&Finalist> {
-        let baseline = results.verdict.as_ref().map(|verdict| &verdict.baseline).filter(|&name| *name != results.model);
-        let named = |name: &String| self.finalists.iter().find(|one| one.name == *name);
-        [&results.model]
-            .into_iter()
-            .chain(baseline)
-            .filter_map(named)
-            .filter(|one| !one.comparing.passes.is_empty())
-            .collect()
+        let baseline = results.verdict.as_ref().map(|verdict| &verdict.baseline);
+        let baseline = baseline.or_else(|| best_scored(results, results.baselines()));
+        let names = [Some(&results.model), baseline, best_scored(results, results.networks())];
+        let is_new = |&index: &usize| !names[..index].contains(&names[index]);
+        let named = |index: usize| self.finalists.iter().find(|one| Some(&one.name) == names[index]);
+        (0..names.len()).filter(is_new).filter_map(named).filter(|one| !one.comparing.passes.is_empty()).collect()
+    }
+
+    /// The figures that the saved candidate has in the table of scores are given as they are there.
+    fn add_validation(&self, results: &mut Results, passes: &[Predicted]) {
+        let Some(&CandidateResult { scores: Some(scores), score, interval, .. }) = results.candidate(&results.model)
+        else {
+            return;
+        };
+        let held_out = &self.rounds.comparing.held_out;
+        let assessment = Assessment { held_out, passes, scores, classes: &results.classes, band: None };
+        let mut validation = assessment.validation();
+        let deciding = Statistic::from(results.metric);
+        for measure in validation.measures.iter_mut().filter(|measure| measure.statistic == deciding) {
+            measure.value = score.unwrap_or(measure.value);
+            measure.interval = interval.or(measure.interval);
+        }
+        results.binary = assessment.binary();
+        results.validation = Some(validation);
     }
 
     /// Where the recommended candidate is right and wrong on held-out rows.
@@ -196,11 +230,9 @@ impl Finished<'_> {
         let Study { dataset, settings, backend, .. } = self.study;
         let held_out = &self.rounds.comparing.held_out;
         let featured = self.featured(results);
-        let Some(chosen) = featured.first() else { return Ok(()) };
-        results.binary = BinaryScores::new(held_out, &chosen.comparing.passes, &results.classes, self.key);
-        let curves = |one: &&Finalist| {
-            Some(Curves::new(&one.name, held_out.truth.with_probabilities(&one.comparing.passes[0])?))
-        };
+        let Some(chosen) = featured.first().filter(|one| one.name == results.model) else { return Ok(()) };
+        self.add_validation(results, &chosen.comparing.passes);
+        let curves = |one: &&Finalist| Curves::new(&one.name, held_out, &one.comparing.passes[0]);
         results.curves = featured.iter().filter_map(curves).collect();
         if settings.has_report {
             let shuffling = Shuffling {
@@ -215,7 +247,7 @@ impl Finished<'_> {
         Ok(())
     }
 
-    /// What is worked out on all of the own rows: CCA, the odds ratios and the geometry.
+    /// What is worked out on all of the own rows: CCA and the geometry.
     fn add_whole_table_figures(&self, results: &mut Results, held_out: &HeldOutTable) -> Result<()> {
         let Study { dataset, settings, backend, .. } = self.study;
         if !settings.has_baselines && !settings.has_report {
@@ -230,10 +262,6 @@ impl Finished<'_> {
         let summary = |fit: &Canonical| CcaSummary { correlations: fit.correlations().to_vec(), ridge: fit.ridge };
         results.cca = canonical.as_ref().filter(|_| settings.has_baselines).map(summary);
 
-        let logistic = self.finalists.iter().find(|one| one.gives_odds_ratios).and_then(|one| one.saved.as_ref());
-        if let Some((pipeline, positive)) = logistic.zip(settings.decision.positive()) {
-            results.odds_ratios = odds_ratios(pipeline, dataset, &standard, positive);
-        }
         if settings.has_report {
             let survey = Survey {
                 dataset,
@@ -249,9 +277,11 @@ impl Finished<'_> {
         Ok(())
     }
 
-    fn models(&self) -> Vec<Model> {
+    fn models(&self, equation: Option<&Equation>) -> Vec<Model> {
         let packager = Packager::new(self.study);
-        self.finalists.par_iter().filter_map(|one| packager.model(one, self.band(one))).collect()
+        let model =
+            |one: &Finalist| Some(Model { equation: equation.cloned(), ..packager.model(one, self.band(one))? });
+        self.finalists.par_iter().filter_map(model).collect()
     }
 
     fn band(&self, finalist: &Finalist) -> Option<Band> {

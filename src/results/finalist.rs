@@ -54,7 +54,6 @@ pub(super) struct Finalist {
     pub parameters: usize,
     pub members: Vec<MemberWeight>,
     pub competes: bool,
-    pub gives_odds_ratios: bool,
     pub comparing: Entry,
     pub choosing: Entry,
     /// Fitted on all rows; `None` if that failed.
@@ -122,7 +121,6 @@ impl Finalist {
                 .map_or(candidate.shape.parameters(), |saved| saved.body.parameters()),
             members: Vec::new(),
             competes: learner.competes(),
-            gives_odds_ratios: learner.gives_odds_ratios(),
             comparing,
             choosing,
             saved,

@@ -10,7 +10,8 @@ pub(crate) struct HeldOutTable {
     pub decision: Decision,
     /// For each repeat, the rows' folds, from 1.
     pub folds: Vec<Vec<u32>>,
-    /// The recommended candidate and the better baseline, in the order of the results. Empty under resubstitution.
+    /// The recommended candidate, the better baseline and the best network, in the order of the results. Empty under
+    /// resubstitution.
     pub candidates: Vec<CandidatePredictions>,
 }
 

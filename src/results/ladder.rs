@@ -1,9 +1,9 @@
 //! Where the table bends, and saying so in the verdict.
 
 use super::Results;
-use super::finalist::Finalist;
+use super::finalist::{Finalist, FoldModel};
 use crate::Result;
-use crate::evaluate::{Answer, Needs, Probe, Rung, Verdict};
+use crate::evaluate::{Answer, Needs, Probe, Refit, Rung, Verdict};
 use crate::plan::Study;
 use crate::random::Key;
 use crate::wording::{listed, quoted};
@@ -13,19 +13,24 @@ const WORTH_NAMING: f64 = 0.25;
 const MOST_NAMED: usize = 3;
 
 /// Curves come from the additive model unless the table needs more, and interactions from the best network.
-pub(super) fn add_effects(results: &mut Results, finalists: &[Finalist], study: &Study, key: Key) -> Result<()> {
+pub(super) fn add_effects<'a>(results: &mut Results, finalists: &'a [Finalist], study: &Study, key: Key) -> Result<()> {
     let Some(verdict) = &results.verdict else { return Ok(()) };
     let loss = |one: &Finalist| one.comparing.scores.map_or(f64::INFINITY, |scores| scores.loss());
     let best_on = |rung: Rung| {
         let fitted = finalists.iter().filter(|one| one.rung == rung && one.saved.is_some());
-        fitted.min_by(|a, b| loss(a).total_cmp(&loss(b))).and_then(|one| one.saved.as_ref())
+        fitted.min_by(|a, b| loss(a).total_cmp(&loss(b))).and_then(|one| Some((one, one.saved.as_ref()?)))
     };
     let network = best_on(Rung::Network);
     let additive = best_on(Rung::Additive).filter(|_| verdict.needs != Needs::Interactions);
     let backend = &study.backend.host();
     let probe = |pipeline| Probe { pipeline, dataset: &study.dataset, decision: study.settings.decision, backend, key };
-    results.effects = additive.or(network).map(|model| probe(model).effects()).transpose()?.unwrap_or_default();
-    results.interactions = network.map(|model| probe(model).interactions()).transpose()?.unwrap_or_default();
+    if let Some((finalist, saved)) = additive.or(network) {
+        let refit =
+            |model: &'a FoldModel| Refit { pipeline: &model.pipeline, rows: study.splits[model.split].train.len() };
+        results.effects = probe(saved).effects(&Vec::from_iter(finalist.fold_models.iter().map(refit)))?;
+        results.effects_model = Some(finalist.name.clone());
+    }
+    results.interactions = network.map(|(_, saved)| probe(saved).interactions()).transpose()?.unwrap_or_default();
     Ok(())
 }
 

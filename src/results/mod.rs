@@ -20,9 +20,10 @@ use crate::Note;
 use crate::config::{Config, Metric, Task};
 use crate::dataset::{Account, UnitCount};
 use crate::evaluate::{
-    BinaryScores, Curves, Effect, EffectCurve, Importance, Interaction, OddsRatio, Recommendation, Rung, Verdict,
+    BinaryScores, Curves, Effect, EffectCurve, Importance, Interaction, Recommendation, Rung, Validation, Verdict,
 };
 use crate::learn::Tuning;
+use crate::model::{Equation, OddsRatio};
 use crate::plan::Scheme;
 use crate::task::Scores;
 
@@ -72,15 +73,22 @@ pub struct Results {
     pub candidates: Vec<CandidateResult>,
     /// For two classes, the recommended candidate's error rates.
     pub binary: Option<BinaryScores>,
-    /// For two classes, those of the logistic baseline on all rows.
+    /// The recommended candidate on held-out rows, not corrected for selection. `None` under resubstitution.
+    pub validation: Option<Validation>,
+    /// The linear model of all rows, to quote. In JSON it is the fields `coefficients` and `equation`.
+    #[serde(flatten)]
+    pub equation: Equation,
+    /// For two classes, those of the equation.
     pub odds_ratios: Vec<OddsRatio>,
     /// Of the recommended candidate, most important first. Empty without a report.
     pub importance: Vec<Importance>,
-    /// Of the recommended candidate and the better baseline, in the first repeat.
+    /// Of the recommended candidate, the better baseline and the best network, in the first repeat.
     pub curves: Vec<Curves>,
     /// A curve for each numeric column, the most bent first.
     #[serde(default)]
     pub effects: Vec<EffectCurve>,
+    /// The candidate that they are of.
+    pub effects_model: Option<String>,
     /// Pairs of columns that act together, the strongest first.
     #[serde(default)]
     pub interactions: Vec<Interaction>,
@@ -132,7 +140,7 @@ pub struct CandidateResult {
     /// Its column in the grid: the width of every layer, or the number of parameters that it was matched to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub size: Option<usize>,
-    /// Weights and biases.
+    /// Weights and biases or, for a linear model of a number or two classes, free coefficients.
     pub parameters: usize,
     /// Pooled over the runs, in proportion to their scored rows; `None` if all diverged.
     #[serde(flatten)]

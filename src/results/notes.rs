@@ -2,12 +2,9 @@
 
 use super::{CandidateResult, Results};
 use crate::config::Metric;
-use crate::evaluate::Rung;
+use crate::evaluate::{BinaryScores, Rung};
 use crate::plan::{LARGEST_BALANCED_SHARE, Study};
 use crate::{Error, Note};
-
-/// A threshold that finds a smaller share of the positives is likely not the one wanted.
-const LOW_SENSITIVITY: f64 = 0.2;
 
 pub(super) fn failures(candidates: &[CandidateResult], study: &Study) -> Vec<Note> {
     let (networks, baselines): (Vec<_>, Vec<_>) =
@@ -36,9 +33,14 @@ pub(super) fn cautions(results: &Results, study: &Study) -> Vec<Note> {
     if results.recommendation.is_some() && results.metric == Metric::Auc && majority_share > LARGEST_BALANCED_SHARE {
         notes.push(Note::AucDecides { majority_share });
     }
-    if results.binary.as_ref().and_then(|binary| binary.sensitivity).is_some_and(|found| found.value < LOW_SENSITIVITY)
-    {
-        notes.push(Note::FewPositivesFound);
+    if results.binary.as_ref().is_some_and(BinaryScores::finds_few) {
+        notes.push(lower_threshold(results).unwrap_or(Note::FewPositivesFound));
     }
     notes
+}
+
+fn lower_threshold(results: &Results) -> Option<Note> {
+    let &BinaryScores { threshold, sensitivity, specificity, .. } =
+        results.validation.as_ref()?.suggested_threshold.as_ref()?;
+    Some(Note::LowerThreshold { threshold, sensitivity: sensitivity?.value, specificity: specificity?.value })
 }

@@ -2,8 +2,9 @@
 
 use super::finalist::Finalist;
 use crate::config::DataConfig;
+use crate::dataset::Unit;
 use crate::evaluate::Rung;
-use crate::model::{Model, Provenance, SeenRows};
+use crate::model::{Extent, Model, Provenance, SeenRows};
 use crate::plan::Study;
 use crate::task::Band;
 
@@ -12,6 +13,7 @@ pub(super) struct Packager<'a> {
     study: &'a Study,
     /// `None` if the study started from a checkpoint that does not say what it saw.
     seen: Option<SeenRows>,
+    extents: Vec<Option<Extent>>,
 }
 
 impl<'a> Packager<'a> {
@@ -22,7 +24,8 @@ impl<'a> Packager<'a> {
             hashes.truncate(study.dataset.own_rows);
             hashes
         };
-        Self { study, seen: earlier.map(|earlier| earlier.and(&own_hashes())) }
+        let extents = Extent::of_features(&study.dataset, study.start.as_ref().map_or(&[], |start| &start.extents));
+        Self { study, seen: earlier.map(|earlier| earlier.and(&own_hashes())), extents }
     }
 
     /// `None` if the finalist could not be fitted on all rows.
@@ -44,8 +47,11 @@ impl<'a> Packager<'a> {
             band,
             seen: self.seen.clone().filter(|_| finalist.rung == Rung::Network),
             fits_f32: dataset.inputs.fit_f32(dataset.own_rows, &pipeline.encoder),
+            extents: self.extents.clone(),
             pipeline,
             reading: DataConfig::default().or_dialect_of(&settings.as_config().data),
+            groups: if let Unit::Group { column } = &dataset.units.unit { Some(column.clone()) } else { None },
+            equation: None,
             provenance,
             loaded_from: None,
         })

@@ -8,7 +8,6 @@ use crate::summaries::mean;
 
 /// One sure and wrong prediction costs at most `-ln` of this, rather than infinity.
 const LEAST_PROBABILITY: f64 = 1e-15;
-const CALIBRATION_BINS: usize = 10;
 /// Ranking fewer rows than this is not worth a thread.
 const ROWS_PER_THREAD: usize = 100_000;
 
@@ -28,16 +27,36 @@ pub struct ClassScores {
     pub calibration_error: f64,
 }
 
-/// Rows with like probabilities: of the positive class of two, otherwise of the predicted class.
+/// Rows with like predictions: of a number, of the positive class of two, or else of the predicted class.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct CalibrationBin {
-    /// Their mean probability.
+    /// Their mean probability, or predicted number.
     pub stated: f64,
-    /// How often that class was the true one.
+    /// How often that class was the true one, or their mean target.
     pub observed: f64,
     /// Their share of all rows.
     pub share: f64,
+    /// The 95% interval of `observed`.
+    pub interval: Option<[f64; 2]>,
+}
+
+/// What one row's prediction says of the positive class of two, or else of the predicted class.
+#[derive(Clone, Copy)]
+pub(crate) struct Forecast {
+    pub probability: f64,
+    pub log_odds: f64,
+    /// 1 if that class is the true one, and else 0.
+    pub outcome: f64,
+}
+
+impl Forecast {
+    /// Of equal width, for the calibration error.
+    pub const BINS: usize = 10;
+
+    pub fn bin(&self) -> usize {
+        ((self.probability * Self::BINS as f64) as usize).min(Self::BINS - 1)
+    }
 }
 
 /// How probabilities become a class.
@@ -107,8 +126,16 @@ impl<'a> ClassPredictions<'a> {
         self.rows().map(move |(row, label)| f64::from(self.truth.decision.class(row) == label))
     }
 
-    pub(super) fn log_losses(self) -> impl Iterator<Item = f64> {
+    pub fn log_losses(self) -> impl Iterator<Item = f64> {
         self.rows().map(|(row, label)| -f64::from(row[label]).max(LEAST_PROBABILITY).ln())
+    }
+
+    /// Each row's part of the Brier score, which by custom counts only one of two classes.
+    pub fn squared_errors(self) -> impl Iterator<Item = f64> {
+        self.rows().map(|(row, label)| {
+            let square = |(class, &stated): (usize, &f32)| (f64::from(stated) - f64::from(class == label)).powi(2);
+            row.iter().enumerate().map(square).sum::<f64>() * if row.len() == 2 { 0.5 } else { 1.0 }
+        })
     }
 
     /// Rows are true classes.
@@ -127,28 +154,21 @@ impl<'a> ClassPredictions<'a> {
         classes.into_par_iter().with_min_len(classes_per_thread).map(|class| Ranking::new(self, class)).collect()
     }
 
-    /// The bins that hold any rows.
-    pub fn calibration(self) -> Vec<CalibrationBin> {
-        let mut sums = [CalibrationBin::default(); CALIBRATION_BINS];
-        for (row, label) in self.rows() {
+    pub fn forecasts(self) -> impl Iterator<Item = Forecast> {
+        self.rows().map(move |(row, label)| {
             let class = self.truth.decision.positive().unwrap_or_else(|| argmax(row));
             let probability = f64::from(row[class]);
-            let sum = &mut sums[((probability * CALIBRATION_BINS as f64) as usize).min(CALIBRATION_BINS - 1)];
-            sum.share += 1.0;
-            sum.stated += probability;
-            sum.observed += f64::from(class == label);
-        }
-        let all = self.truth.classes.labels.len() as f64;
-        let average = |CalibrationBin { stated, observed, share: rows }| CalibrationBin {
-            stated: stated / rows,
-            observed: observed / rows,
-            share: rows / all,
-        };
-        sums.into_iter().filter(|sum| sum.share > 0.0).map(average).collect()
+            // Near 1 a probability has lost its digits, and the other classes' have not.
+            let rest: f64 = row[..class].iter().chain(&row[class + 1..]).copied().map(f64::from).sum();
+            let log_odds = (probability.max(LEAST_PROBABILITY) / rest.max(LEAST_PROBABILITY)).ln();
+            Forecast { probability, log_odds, outcome: f64::from(class == label) }
+        })
     }
 
     pub fn calibration_error(self) -> f64 {
-        self.calibration().into_iter().map(|bin| bin.share * (bin.stated - bin.observed).abs()).sum()
+        let mut gaps = [0.0; Forecast::BINS];
+        self.forecasts().for_each(|one| gaps[one.bin()] += one.probability - one.outcome);
+        gaps.into_iter().map(f64::abs).sum::<f64>() / self.truth.classes.labels.len() as f64
     }
 
     /// `None` if there are no rows.
@@ -208,6 +228,27 @@ impl Ranking {
             }
             tie
         })
+    }
+
+    /// Each row's influence on the AUC, from the share of the other class that it outranks (DeLong et al. 1988).
+    pub fn influences(&self) -> Option<Vec<f64>> {
+        let auc = self.auc(|_| 1.0)?;
+        let positives = self.0.iter().filter(|&&packed| packed & 1 == 1).count() as f64;
+        let negatives = self.0.len() as f64 - positives;
+        let influence = |share: f64, rows: f64| (share - auc) / (rows * (rows - 1.0).max(1.0)).sqrt();
+        let mut influences = vec![0.0; self.0.len()];
+        let mut rows = self.0.iter();
+        let mut below = Tie::default();
+        for tie in self.ties(|_| 1.0) {
+            let of_negative = influence(1.0 - (below.positives + 0.5 * tie.positives) / positives, negatives);
+            let of_positive = influence((below.negatives + 0.5 * tie.negatives) / negatives, positives);
+            for &packed in rows.by_ref().take((tie.negatives + tie.positives) as usize) {
+                influences[(packed as u32 >> 1) as usize] = if packed & 1 == 1 { of_positive } else { of_negative };
+            }
+            below.negatives += tie.negatives;
+            below.positives += tie.positives;
+        }
+        Some(influences)
     }
 
     pub(super) fn auc(&self, weight: impl Fn(usize) -> f64) -> Option<f64> {

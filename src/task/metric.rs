@@ -82,13 +82,15 @@ impl Metric {
         if self.is_percentage() { " points" } else { "" }
     }
 
-    /// The size of a difference, with its unit.
+    /// The size of a difference, with its unit. It has the digits of a signed one, unless they would all be zero.
     pub(crate) fn amount(self, gain: f64) -> String {
-        match self {
-            _ if self.is_percentage() => format!("{:.2} points", 100.0 * gain),
-            _ if self.is_error() => significant(gain, 3),
-            _ => format!("{gain:.4}"),
-        }
+        let size = gain.abs();
+        let digits = match size {
+            0.0 | 5e-4.. => self.signed(size).replace('+', ""),
+            _ if self.is_error() => significant(size, 3),
+            _ => significant(if self.is_percentage() { 100.0 * size } else { size }, 1),
+        };
+        digits + self.unit()
     }
 
     pub(crate) fn gain_with_interval(self, gain: f64, [low, high]: [f64; 2]) -> String {

@@ -11,7 +11,7 @@ mod targets;
 
 pub(crate) use self::band::{Band, COVERAGE};
 pub use self::classes::{CalibrationBin, ClassScores};
-pub(crate) use self::classes::{ClassPredictions, ClassTruth, Decision, Tie};
+pub(crate) use self::classes::{ClassPredictions, ClassTruth, Decision, Forecast, Ranking, Tie};
 pub(crate) use self::head::{Head, Predicted, argmax, softmax};
 pub(crate) use self::loss::Loss;
 pub use self::numbers::NumberScores;

@@ -45,7 +45,11 @@ impl Axis {
         };
         match &sample.inputs.columns[feature] {
             Encoded::Numbers { values, .. } => {
-                let sorted = sorted_present(values);
+                // A value that most rows share counts for one cell, and leaves the others to the rest.
+                let all = sorted_present(values);
+                let most_tied = all.len().div_ceil(most_cells);
+                let sorted: Vec<f64> =
+                    all.chunk_by(|a, b| a == b).flat_map(|tied| tied.iter().take(most_tied).copied()).collect();
                 let last = sorted.len().checked_sub(1)?;
                 let mut positions: Vec<f64> = (0..=most_cells).map(|knot| sorted[knot * last / most_cells]).collect();
                 positions.dedup();

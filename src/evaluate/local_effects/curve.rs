@@ -15,8 +15,8 @@ pub(super) struct Curve {
     pub spread: f64,
 }
 
-/// The bend and the spread are summed over the responses.
-pub(super) fn accumulate(sample: &Sample, axis: &Axis) -> Result<Curve> {
+/// The bend and the spread are summed over the responses, unless `only` one is wanted.
+pub(super) fn accumulate(sample: &Sample, axis: &Axis, only: Option<usize>) -> Result<Curve> {
     let rows: Vec<usize> = (0..sample.rows()).filter(|&row| axis.places[row].is_some()).collect();
     let places: Vec<Place> = axis.places.iter().flatten().copied().collect();
     let lower = sample.respond(&rows, |row, inputs| axis.move_row(row, 0, inputs))?;
@@ -38,7 +38,8 @@ pub(super) fn accumulate(sample: &Sample, axis: &Axis) -> Result<Curve> {
             spread: variance(at_rows.iter().copied()).unwrap_or(0.0),
         }
     };
-    let mut curves: Vec<Curve> = (0..sample.responses()).map(of_response).collect();
+    let responses = only.map_or(0..sample.responses(), |response| response..response + 1);
+    let mut curves: Vec<Curve> = responses.map(of_response).collect();
     let bends: Vec<f64> = curves.iter().map(|curve| curve.bend).collect();
     let spread = curves.iter().map(|curve| curve.spread).sum();
     Ok(Curve { bend: bends.iter().sum(), spread, ..curves.swap_remove(argmax(&bends)) })

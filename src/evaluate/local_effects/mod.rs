@@ -1,6 +1,7 @@
 //! What a fitted pipeline does with each column and each pair: accumulated local effects (Apley and Zhu 2020).
 
 mod axis;
+mod band;
 mod curve;
 mod sample;
 mod screening;
@@ -12,6 +13,9 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use self::axis::Axis;
+pub(crate) use self::band::Refit;
+use self::band::{Jackknife, histogram};
+use self::curve::Curve;
 use self::sample::Sample;
 use self::screening::{Pair, Screen};
 use crate::dataset::{Dataset, FeatureKind};
@@ -29,6 +33,8 @@ const MOST_ROWS: usize = 2000;
 /// A table with more numeric columns has curves for those that matter most: as many as the work allows, within these.
 const FEWEST_CURVES: usize = 100;
 const MOST_CURVES: usize = 300;
+/// Of the most bent curves, at least this many have bands, whatever the work.
+const FEWEST_BANDS: usize = 12;
 const CURVE_CELLS: usize = 16;
 const SURFACE_CELLS: usize = 6;
 /// The pairs whose strength is measured, and those of them that are reported.
@@ -50,6 +56,12 @@ pub struct EffectCurve {
     pub x: Vec<f64>,
     /// The effect at each. Its mean over the rows is 0.
     pub y: Vec<f64>,
+    /// The 95% interval of each effect, from how it moves between the folds' models. Empty with under three folds.
+    #[serde(default)]
+    pub band: Vec<[f64; 2]>,
+    /// The share of the column's values in each of 24 equal steps from the first `x` to the last.
+    #[serde(default)]
+    pub histogram: Vec<f64>,
     /// The variance over the rows that the curve's best straight line leaves; summed over more than two classes.
     pub bend: f64,
     /// The curve's whole variance over the rows; summed likewise.
@@ -67,6 +79,7 @@ pub struct Interaction {
 }
 
 /// A pipeline to be tried on a dataset's own rows.
+#[derive(Clone, Copy)]
 pub(crate) struct Probe<'a> {
     pub pipeline: &'a Pipeline,
     pub dataset: &'a Dataset,
@@ -75,9 +88,15 @@ pub(crate) struct Probe<'a> {
     pub key: Key,
 }
 
+struct Traced {
+    feature: usize,
+    positions: Vec<f64>,
+    curve: Curve,
+}
+
 impl Probe<'_> {
-    /// The most bent curve comes first.
-    pub fn effects(&self) -> Result<Vec<EffectCurve>> {
+    /// The most bent curve comes first. `refits` are the same learner's, and give the bands.
+    pub fn effects(&self, refits: &[Refit]) -> Result<Vec<EffectCurve>> {
         let features = &self.dataset.schema.features;
         let is_number = |&feature: &usize| matches!(features[feature].kind, FeatureKind::Number { .. });
         let numbers: Vec<usize> = (0..features.len()).filter(is_number).collect();
@@ -87,25 +106,32 @@ impl Probe<'_> {
         // A row is predicted at both ends of its cell.
         let budget = self.predictions() / 2;
         let wanted = (budget / FEWEST_ROWS).clamp(FEWEST_CURVES, MOST_CURVES).min(numbers.len());
-        let sample = Sample::draw(self, (budget / wanted).clamp(FEWEST_ROWS, MOST_ROWS))?;
+        let rows = (budget / wanted).clamp(FEWEST_ROWS, MOST_ROWS);
+        let sample = Sample::draw(self, rows)?;
         let chosen = Screen::new(&sample, self.key)?.weightiest(numbers, wanted)?;
-        let of_feature = |&feature: &usize| -> Result<Option<EffectCurve>> {
+        let of_feature = |&feature: &usize| -> Result<Option<Traced>> {
             let Some(axis) = Axis::new(&sample, feature, CURVE_CELLS) else { return Ok(None) };
-            let curve = curve::accumulate(&sample, &axis)?;
-            Ok(Some(EffectCurve {
+            Ok(Some(Traced { feature, curve: curve::accumulate(&sample, &axis, None)?, positions: axis.positions }))
+        };
+        let traced = chosen.par_iter().map(of_feature).collect::<Result<Vec<_>>>()?;
+        let mut traced: Vec<Traced> = traced.into_iter().flatten().filter(|one| one.curve.spread.is_finite()).collect();
+        traced.sort_by(|a, b| b.curve.bend.total_cmp(&a.curve.bend));
+
+        let jackknife = Jackknife::new(self, refits, rows)?;
+        let with_bands = (budget / rows).max(FEWEST_BANDS);
+        let finish = |(rank, Traced { feature, positions, curve }): (usize, Traced)| {
+            Ok(EffectCurve {
                 column: features[feature].name.clone(),
                 class: sample.class_of(curve.response).map(|class| self.dataset.schema.labels.classes[class].clone()),
-                x: axis.positions,
+                band: if rank < with_bands { jackknife.band(feature, &curve)? } else { Vec::new() },
+                histogram: histogram(self.dataset, feature, &positions),
+                x: positions,
                 y: curve.heights,
                 bend: curve.bend,
                 spread: curve.spread,
-            }))
+            })
         };
-        let curves = chosen.par_iter().map(of_feature).collect::<Result<Vec<_>>>()?;
-        let mut curves: Vec<EffectCurve> =
-            curves.into_iter().flatten().filter(|curve| curve.spread.is_finite()).collect();
-        curves.sort_by(|a, b| b.bend.total_cmp(&a.bend));
-        Ok(curves)
+        traced.into_par_iter().enumerate().map(finish).collect()
     }
 
     /// The strongest comes first. An additive pipeline has none.

@@ -94,7 +94,7 @@ fn assert_near(value: f64, expected: f64) {
 fn a_bend_comes_first_in_the_targets_units_despite_a_wild_value() {
     let case = Case::new(3, 0, |row, values| values[1] = if row == 7 { 1e6 } else { values[1] });
     let pipeline = case.pipeline(&line_and_vee(), Head::Identity { shift: 100.0, scale: 2.0 });
-    let curves = case.probe(&pipeline).effects().unwrap();
+    let curves = case.probe(&pipeline).effects(&[]).unwrap();
     assert_eq!(curves.len(), 3);
     assert_eq!(curves[0].column, "x1");
     assert_eq!(curves[0].class, None);
@@ -110,13 +110,13 @@ fn classes_have_log_odds() {
     let two = Case::new(2, 2, |_, _| {});
     let pipeline = two.pipeline(&line_and_vee(), Head::Softmax);
     let decision = Decision::Threshold { positive: 0, threshold: 0.5 };
-    let curves = Probe { decision, ..two.probe(&pipeline) }.effects().unwrap();
+    let curves = Probe { decision, ..two.probe(&pipeline) }.effects(&[]).unwrap();
     assert_eq!(curves[0].class.as_deref(), Some("c0"));
     assert!(curves[0].y[0] < 0.0);
 
     let three = Case::new(2, 3, |_, _| {});
     let pipeline = three.pipeline(&line_and_vee(), Head::Softmax);
-    let curves = three.probe(&pipeline).effects().unwrap();
+    let curves = three.probe(&pipeline).effects(&[]).unwrap();
     assert_eq!(curves[0].class.as_deref(), Some("c2"));
     assert_near(curves[0].bend, 2.0 / 3.0 / 12.0);
 }
@@ -138,7 +138,7 @@ fn a_saddle_is_found_among_few_columns_or_many() {
         assert_eq!(interactions[0].columns, ["x11", "x27"]);
         // It is 2/3, less what straight lines between the knots smooth away.
         assert!((0.4..0.9).contains(&interactions[0].strength), "{}", interactions[0].strength);
-        assert!(case.probe(&pipeline).effects().unwrap().iter().any(|curve| curve.column == "x1"));
+        assert!(case.probe(&pipeline).effects(&[]).unwrap().iter().any(|curve| curve.column == "x1"));
     }
 }
 

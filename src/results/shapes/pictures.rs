@@ -1,5 +1,6 @@
 //! What the report draws from single rows and exact regions.
 
+use crate::evaluate::Prediction;
 use crate::geometry::{Partition, PlaneAxis, Point, Window};
 
 #[derive(Clone, Debug, Default)]
@@ -56,10 +57,4 @@ pub(crate) struct Panel<Drawing> {
     /// `None` for CCA.
     pub network: Option<String>,
     pub drawing: Drawing,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Prediction {
-    pub observed: f64,
-    pub predicted: f64,
 }

@@ -3,17 +3,17 @@
 use rand::seq::SliceRandom;
 
 use super::Survey;
-use super::pictures::{Prediction, Scatter, ShownRow};
+use super::pictures::{Scatter, ShownRow};
 use crate::cca::Block;
 use crate::dataset::Encoded;
+use crate::evaluate::Prediction;
 use crate::geometry::{Plane, Point, Window, band_of};
 use crate::random::Key;
 use crate::results::HeldOutTable;
 use crate::summaries::quantile;
 use crate::task::Targets;
 
-/// This keeps the page small.
-const SHOWN_ROWS: usize = 1500;
+const SHOWN_ROWS: usize = Prediction::MOST_SHOWN;
 /// A rare class gets up to this many points, so that it can be seen.
 const RARE_CLASS_ROWS: usize = 40;
 /// The share of rows at each end that may be wild.
