@@ -2,7 +2,7 @@
 
 use polars::prelude::DataFrame;
 
-use super::page::{self, Figures};
+use super::page;
 use crate::apply::{prediction_columns, prediction_names};
 use crate::config::{Metric, Task};
 use crate::evaluate::Gain;
@@ -39,9 +39,9 @@ fn write_report(folder: &RunFolder, results: &Results) -> Result<()> {
     if results.settings.output.report == Some(false) {
         return Ok(());
     }
-    let figures = Figures::new(results);
-    figures.all().try_for_each(|figure| folder.write(RunFile::Figure(&figure.name), &figure.svg))?;
-    folder.write(RunFile::Report, page::render(results, &figures))
+    let document = page::document(results);
+    document.figures().try_for_each(|figure| folder.write(RunFile::Figure(&figure.name), &figure.svg))?;
+    folder.write(RunFile::Report, document.html())
 }
 
 fn repeated(text: &str, rows: usize) -> OutputColumn {

@@ -5,6 +5,7 @@ use std::fmt;
 use comfy_table::{CellAlignment, Table, presets};
 use serde::Serialize;
 
+use super::terminal::paragraph;
 use crate::wording::shortened;
 
 /// Longer tables are cut. The stored results have every row.
@@ -14,12 +15,16 @@ const LONGEST_HEADING: usize = 40;
 
 #[derive(Serialize)]
 pub(super) struct Grid {
-    pub title: String,
+    title: String,
     header: Vec<String>,
     rows: Vec<Vec<String>>,
     /// This many columns hold words and are aligned left. The rest hold figures.
     word_columns: usize,
     left_out: usize,
+    /// The row that the page sets apart.
+    marked: Option<usize>,
+    /// How to read the figures.
+    key: Option<String>,
 }
 
 impl Grid {
@@ -35,11 +40,39 @@ impl Grid {
             .map(|row| row.iter().map(|cell| shortened(cell, LONGEST_CELL)).collect())
             .collect();
         let header = header.into_iter().map(|name| shortened(name.as_ref(), LONGEST_HEADING)).collect();
-        Self { title: title.into(), header, rows: shown, word_columns: 1, left_out: rows.count() }
+        Self {
+            title: title.into(),
+            header,
+            rows: shown,
+            word_columns: 1,
+            left_out: rows.count(),
+            marked: None,
+            key: None,
+        }
     }
 
-    pub fn all_words(self) -> Self {
-        Self { word_columns: self.header.len(), ..self }
+    pub fn words(self, word_columns: usize) -> Self {
+        Self { word_columns, ..self }
+    }
+
+    pub fn marking(self, marked: Option<usize>) -> Self {
+        Self { marked, ..self }
+    }
+
+    pub fn with_key(self, key: impl Into<String>) -> Self {
+        Self { key: Some(key.into()), ..self }
+    }
+
+    pub fn without_column(mut self, name: &str) -> Self {
+        if let Some(column) = self.header.iter().position(|heading| heading == name) {
+            self.remove_column(column);
+        }
+        self
+    }
+
+    fn remove_column(&mut self, column: usize) {
+        self.rows.iter_mut().chain([&mut self.header]).for_each(|row| drop(row.remove(column)));
+        self.word_columns -= usize::from(column < self.word_columns);
     }
 
     pub fn first(mut self, rows: usize) -> Self {
@@ -52,7 +85,7 @@ impl Grid {
     pub fn unless_empty(mut self) -> Option<Self> {
         for column in (0..self.header.len()).rev() {
             if self.rows.iter().all(|row| row[column].is_empty()) {
-                self.rows.iter_mut().chain([&mut self.header]).for_each(|row| drop(row.remove(column)));
+                self.remove_column(column);
             }
         }
         (!self.rows.is_empty()).then_some(self)
@@ -67,7 +100,11 @@ impl fmt::Display for Grid {
             .column_iter_mut()
             .skip(self.word_columns)
             .for_each(|column| column.set_cell_alignment(CellAlignment::Right));
-        writeln!(out, "{}\n{}", self.title, table.trim_fmt())?;
-        if self.left_out > 0 { writeln!(out, " … and {} more", self.left_out) } else { Ok(()) }
+        paragraph(out, &self.title)?;
+        writeln!(out, "{}", table.trim_fmt())?;
+        if self.left_out > 0 {
+            writeln!(out, " … and {} more", self.left_out)?;
+        }
+        self.key.iter().try_for_each(|key| paragraph(out, key))
     }
 }

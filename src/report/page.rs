@@ -1,98 +1,122 @@
-//! The report: one HTML file that needs no network. The template engine escapes all text.
+//! An experiment's report, in the order of a reader's questions.
 
-use minijinja::value::Serde;
-use minijinja::{Environment, context};
-use serde::Serialize;
-
-use super::charts::{self, Figure};
-use super::{prose, tables};
-use crate::Note;
+use super::document::{Blocks, Document, Section};
+use super::performance::Performance;
+use super::{charts, prose, tables};
 use crate::config::Task;
-use crate::folder::RESULTS_FILE;
 use crate::results::Results;
-
-#[derive(Serialize)]
-pub(super) struct Figures {
-    map: Option<Figure>,
-    scores: Option<Figure>,
-    effects: Vec<Figure>,
-    canonical: Option<Figure>,
-    /// Each drawn model on the plane, or along the only feature.
-    panels: Vec<Figure>,
-    study: Option<Figure>,
-    learning: Option<Figure>,
-    losses: Option<Figure>,
-    diagnostics: Vec<Figure>,
-}
-
-impl Figures {
-    pub fn new(results: &Results) -> Self {
-        let diagnostics = [
-            charts::confusion(results),
-            charts::roc(results),
-            charts::calibration(results),
-            charts::predicted(results),
-            charts::residuals(results),
-            charts::importance(results),
-        ];
-        Self {
-            map: charts::map(results),
-            scores: charts::scores(results),
-            effects: charts::effects(results),
-            canonical: charts::canonical(results),
-            panels: charts::slices(results).into_iter().chain(charts::profiles(results)).collect(),
-            study: charts::circle(results).or_else(|| charts::hill(results)),
-            learning: charts::learning_curves(results),
-            losses: charts::losses(results),
-            diagnostics: diagnostics.into_iter().flatten().collect(),
-        }
-    }
-
-    pub fn all(&self) -> impl Iterator<Item = &Figure> {
-        let single = [&self.map, &self.scores, &self.canonical, &self.study, &self.learning, &self.losses];
-        single.into_iter().flatten().chain(&self.effects).chain(&self.panels).chain(&self.diagnostics)
-    }
-}
+use crate::wording::quoted;
 
 impl Results {
     /// The report as one HTML page. Results that were read back from JSON give it without the figures that need single
     /// rows or the training history.
     pub fn report_html(&self) -> String {
-        render(self, &Figures::new(self))
+        document(self).html()
     }
 }
 
-fn sentences(notes: &[Note]) -> Vec<String> {
-    notes.iter().map(Note::to_string).collect()
+pub(super) fn document(results: &Results) -> Document {
+    let performance = Performance::held_out(results);
+    let sections = [
+        bends(results),
+        performance.quality().under("quality", "How good the model is"),
+        performance.thresholds().under("thresholds", "Choosing a threshold"),
+        equation(results),
+        depth_and_width(results),
+        geometry(results),
+        Blocks::default().text(prose::methods(results)).under("methods", "Methods"),
+        account(results),
+    ];
+    Document {
+        title: format!("Is a linear model enough for {}?", quoted(prose::target_name(results))),
+        opening: answer(results),
+        sections: sections.into_iter().flatten().collect(),
+    }
 }
 
-pub(super) fn render(results: &Results, figures: &Figures) -> String {
+fn answer(results: &Results) -> Blocks {
+    // With no verdict, the scores are all that there is to tell.
+    let scores = tables::scores(results).filter(|_| results.verdict.is_none());
+    Blocks::default()
+        .verdict(prose::verdict(results))
+        .warnings(prose::doubts(results))
+        .text(prose::advice(results))
+        .figures([charts::ladder(results), charts::scores(results)])
+        .tables([scores])
+        .notes(prose::cautions(results))
+}
+
+fn bends(results: &Results) -> Option<Section> {
+    let curves = charts::effects(results);
+    let heading = if curves.is_empty() { "Which columns matter" } else { "Where the table bends" };
+    Blocks::default()
+        .text(curves.first().and_then(|_| prose::reading_effects(results)))
+        .figures(curves.into_iter().map(Some))
+        .figures([charts::interactions(results), charts::importance(results)])
+        .under("columns", heading)
+}
+
+fn equation(results: &Results) -> Option<Section> {
+    let equation = &results.equation;
+    Blocks::default()
+        .text(prose::equation_summary(equation))
+        .text(prose::equation_caution(results))
+        .equation(prose::equation_terms(equation, prose::target_name(results)))
+        .tables([tables::coefficients(equation)])
+        .under("equation", "The linear equation")
+}
+
+fn depth_and_width(results: &Results) -> Option<Section> {
+    Blocks::default()
+        .text(prose::depth_and_width(results))
+        .tables([tables::scores(results).filter(|_| results.verdict.is_some())])
+        .figures([charts::map(results), charts::losses(results), charts::learning_curves(results)])
+        .under("networks", "Depth and width")
+}
+
+fn geometry(results: &Results) -> Option<Section> {
     let pictures = &results.pictures;
-    let binary = results.binary.as_ref().map(|scores| tables::binary(&results.model, scores));
+    let mut panels = charts::slices(results);
+    panels.extend(charts::profiles(results));
     let layers = pictures.slice.iter().flat_map(|slice| &slice.panels).map(|panel| panel.drawing.cuts.len()).max();
-    let has_classes = results.task == Task::Classification;
-    let values = context! {
-        target => Serde(prose::target_name(results)),
-        has_classes => Serde(has_classes),
-        has_pictures => Serde(pictures.are_known),
-        has_profile => Serde(pictures.profile.is_some()),
-        results_file => Serde(RESULTS_FILE),
-        figures => Serde(figures),
-        conclusions => Serde(prose::conclusions(results)),
-        notes => Serde(sentences(&results.notes)),
-        score_table => Serde(tables::scores(results)),
-        interaction_table => Serde(tables::interactions(results)),
-        correlations => Serde(prose::correlations(results)),
-        slice_note => Serde(charts::slice_note(results)),
-        layers => layers.unwrap_or(0),
-        geometry_table => Serde(tables::geometry(results)),
-        circle_table => Serde(tables::circle(results)),
-        diagnostic_tables => Serde([binary, tables::odds_ratios(results)]),
-        reading => prose::reading(&results.data),
-        column_table => Serde(tables::columns(&results.data).unless_empty()),
-        reading_notes => Serde(sentences(&results.data.notes)),
-        methods => prose::methods(results),
+    let table = tables::geometry(results);
+    let introduction = match panels.first() {
+        Some(_) => Some(reading_panels(results)),
+        None if table.is_none() => None,
+        None if pictures.are_known => {
+            Some("No slice is drawn: the inputs span no plane, or are too many for CCA.".into())
+        }
+        None => {
+            Some("This page was made from stored results, which hold neither the rows nor the regions to draw.".into())
+        }
     };
-    // The name's extension turns on escaping.
-    Environment::new().render_named_str("page.html", include_str!("page.html"), values).expect("the template is valid")
+    Blocks::default()
+        .text(introduction)
+        .layered(layers.unwrap_or(0), panels)
+        .tables([table, tables::circle(results)])
+        .text(prose::correlations(results))
+        .figures([charts::canonical(results), charts::circle(results).or_else(|| charts::hill(results))])
+        .under("geometry", "The exact geometry")
+}
+
+fn reading_panels(results: &Results) -> String {
+    let lines = if results.task == Task::Classification {
+        "Thin lines show where a unit switches on or an input bends, and thick lines where the predicted class changes. Both are computed exactly, not sampled."
+    } else if results.pictures.profile.is_some() {
+        "With one feature it is a chain of straight pieces, with a kink wherever a unit switches on or the input bends. The kinks are computed exactly, not sampled."
+    } else {
+        "The shading is the predicted value, and each point has the colour of its observed value. Thin lines show where a unit switches on or an input bends, and thick lines are contours. Both are computed exactly, not sampled."
+    };
+    let slice = charts::slice_note(results).map(|note| note + " ").unwrap_or_default();
+    format!(
+        "A ReLU network is linear within each of its regions. {lines} {slice}Each depth is shown by its best network that has few enough regions to draw."
+    )
+}
+
+fn account(results: &Results) -> Option<Section> {
+    Blocks::default()
+        .text([prose::reading(&results.data)])
+        .tables([tables::columns(&results.data)])
+        .notes(&results.data.notes)
+        .under("table", "How the table was read")
 }

@@ -31,10 +31,19 @@ pub(in crate::report) struct Axis {
 pub(in crate::report) enum Ticks {
     Numbers,
     Percent,
+    /// Differences of percentages.
+    Points,
     /// Coordinates are powers of ten.
     Log,
     /// One for each unit step, at its middle.
     Names(Vec<String>),
+}
+
+impl Ticks {
+    /// The ticks for differences between such values.
+    pub fn of_differences(self) -> Self {
+        if matches!(self, Self::Percent) { Self::Points } else { self }
+    }
 }
 
 impl Axis {
@@ -78,6 +87,11 @@ impl Axis {
         Self::new(label, [0.0, names.len().max(1) as f64], Ticks::Names(names))
     }
 
+    /// The least and greatest values that it shows.
+    pub(super) fn ends(&self) -> [f64; 2] {
+        self.range.map(|end| end * self.unit + self.origin)
+    }
+
     /// Where a value is drawn.
     pub(super) fn place(&self, value: f64) -> f64 {
         (value - self.origin) / self.unit
@@ -105,6 +119,7 @@ impl Axis {
         match self.ticks {
             Ticks::Numbers => short(value, TICK_DIGITS),
             Ticks::Percent => short(100.0 * value, TICK_DIGITS) + "%",
+            Ticks::Points => short(100.0 * value, TICK_DIGITS),
             Ticks::Log => short(10_f64.powf(place), 2),
             Ticks::Names(_) => String::new(),
         }

@@ -7,14 +7,14 @@ use super::{Axis, Canvas, FINE, GREY, INK, LETTER_WIDTH, LONGEST_NAME, Mark, TEX
 use crate::wording::shortened;
 
 /// All lengths are in pixels.
-const WIDTH: u32 = 480;
+const WIDTH: u32 = 430;
 const TOP_MARGIN: u32 = 10;
 const RIGHT_MARGIN: u32 = 20;
 const GAP: u32 = 12;
 const LABEL_ROOM: u32 = 22;
 const UNDER_TICKS: u32 = 32;
-const LEGEND_LEFT: u32 = 36;
-const LEGEND_WIDTH: u32 = 440;
+const LEGEND_LEFT: u32 = 24;
+const LEGEND_WIDTH: u32 = WIDTH - LEGEND_LEFT;
 const LEGEND_LINE: u32 = 18;
 const LEGEND_MARK_ROOM: u32 = 30;
 /// More names than this on an axis are set smaller.
@@ -59,6 +59,11 @@ impl Layout {
         Self { legend: names.into_iter().enumerate().map(entry).collect(), ..self }
     }
 
+    pub fn with_entry(mut self, mark: Mark, name: &str) -> Self {
+        self.legend.push(LegendEntry { mark, name: name.into() });
+        self
+    }
+
     /// The figure as SVG.
     pub fn draw(self, paint: impl FnOnce(&mut Canvas)) -> String {
         let margins = self.margins();
@@ -76,7 +81,7 @@ impl Layout {
             let [across, up] = [&self.x, &self.y].map(|axis| axis.range[0]..axis.range[1]);
             let chart = drawn(builder.build_cartesian_2d(across, up));
             let mut canvas = Canvas { root: &root, chart, x: &self.x, y: &self.y, dense: String::new() };
-            self.draw_mesh(&mut canvas);
+            self.draw_mesh(&mut canvas, &margins);
             self.draw_names(&canvas, &margins);
             paint(&mut canvas);
             self.draw_legend(&mut canvas, &margins);
@@ -106,11 +111,12 @@ impl Layout {
         }
     }
 
-    fn draw_mesh(&self, canvas: &mut Canvas) {
+    fn draw_mesh(&self, canvas: &mut Canvas, margins: &Margins) {
+        let room_for_ticks = (WIDTH - margins.left - RIGHT_MARGIN) / (self.x.longest_tick() + GAP);
         let x_tick = |place: &f64| self.x.tick(*place);
         let y_tick = |place: &f64| self.y.tick(*place);
         let mut mesh = canvas.chart.configure_mesh();
-        mesh.x_labels(self.x.numbered_ticks())
+        mesh.x_labels(self.x.numbered_ticks().min(room_for_ticks as usize))
             .y_labels(self.y.numbered_ticks())
             .x_label_formatter(&x_tick)
             .y_label_formatter(&y_tick)

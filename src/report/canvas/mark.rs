@@ -37,11 +37,17 @@ enum Shape {
     Square,
     Triangle,
     Diamond,
+    /// Stands for a line.
+    Dash,
 }
 
 impl Mark {
     pub fn nth(series: usize) -> Self {
         Self { colour: PALETTE[series % PALETTE.len()], shape: SHAPES[series % SHAPES.len()] }
+    }
+
+    pub fn line(colour: RGBColor) -> Self {
+        Self { colour, shape: Shape::Dash }
     }
 
     /// For one of some ordered bands, from dark to light.
@@ -71,6 +77,7 @@ impl Mark {
             Shape::Square => format!("m-{0}-{0}h{side}v{side}h-{side}z", side / 2),
             Shape::Triangle => format!("m0-{reach}l{reach} {across}h-{}z", 2 * reach),
             Shape::Diamond => format!("m0-{reach}l{reach} {reach}-{reach} {reach}-{reach}-{reach}z"),
+            Shape::Dash => format!("m-{0}-10h{1}v20h-{1}z", 3 * size / 2, 3 * size),
         };
         let rim = if matches!(self.shape, Shape::RimmedDisc) { r##" stroke="#333" stroke-width="4""## } else { "" };
         let path: String = points.map(|[x, y]| format!("M{x} {y}{outline}")).collect();

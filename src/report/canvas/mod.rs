@@ -22,7 +22,7 @@ const FINE: f64 = 10.0;
 pub(super) const TEXT_SIZE: u32 = 15;
 const LETTER_WIDTH: u32 = 7;
 /// In letters, on an axis or in a legend.
-const LONGEST_NAME: usize = 22;
+const LONGEST_NAME: usize = 24;
 
 /// Points are values along the axes.
 pub(super) struct Canvas<'a, 'b> {
@@ -87,6 +87,37 @@ impl Canvas<'_, '_> {
         let (x, y) = self.chart.backend_coord(&self.place(at));
         let style = font(size).color(&colour).pos(Pos::new(HPos::Center, VPos::Center));
         drawn(self.root.draw_text(text, &style, (x, y + down)));
+    }
+
+    /// Begins at the left edge of the plot, some pixels above the height `y`.
+    pub fn heading(&self, y: f64, up: i32, text: &str) {
+        let (x, y) = self.pixel([self.x.range[0], self.y.place(y)]);
+        drawn(self.root.draw_text(text, &font(TEXT_SIZE).pos(Pos::new(HPos::Left, VPos::Center)), (x + 6, y - up)));
+    }
+
+    /// Smoother than `line`, whose points are whole pixels. It is cut off at the foot of the plot.
+    pub fn curve(&mut self, points: impl IntoIterator<Item = Point>, mark: Mark) {
+        let [floor, _] = self.heights();
+        let points: Vec<Point> = points.into_iter().collect();
+        let raised = |[x, y]: Point, [other_x, other_y]: Point| {
+            if y >= floor { [x, y] } else { [x + (other_x - x) * (floor - y) / (other_y - y), floor] }
+        };
+        let shown = points.array_windows().filter(|[from, to]| from[1] >= floor || to[1] >= floor);
+        let attributes = format!(r#"stroke="{}" stroke-width="20" stroke-linecap="round""#, mark.css());
+        self.outlines(shown.map(|&[from, to]| [raised(from, to), raised(to, from)]), &attributes);
+    }
+
+    /// Shades between the ends of each interval, which stands at a place along the x axis.
+    pub fn band(&mut self, intervals: impl IntoIterator<Item = (f64, [f64; 2])>, mark: Mark) {
+        let (low, high): (Vec<Point>, Vec<Point>) =
+            intervals.into_iter().map(|(x, [low, high])| ([x, low], [x, high])).unzip();
+        let outline = low.into_iter().chain(high.into_iter().rev());
+        self.outlines([outline], &format!(r#"fill="{}" fill-opacity="0.18""#, mark.css()));
+    }
+
+    /// The lowest and highest values that the y axis shows.
+    pub fn heights(&self) -> [f64; 2] {
+        self.y.ends()
     }
 
     /// `size` is a radius, in tenths of a pixel.

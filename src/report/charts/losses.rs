@@ -3,6 +3,7 @@
 use super::Figure;
 use crate::config::{Metric, Task};
 use crate::report::canvas::{Axis, GREY, Layout, Mark, Ticks};
+use crate::report::prose;
 use crate::results::{CandidateResult, Results};
 
 const MOST_CANDIDATES: usize = 40;
@@ -33,7 +34,7 @@ pub(in crate::report) fn losses(results: &Results) -> Option<Figure> {
         return None;
     }
     let x = Axis::around(&metric.to_string(), rows.iter().flat_map(|row| [row.held_out, row.training]), Ticks::Numbers);
-    let y = Axis::names("", rows.iter().map(|row| row.name));
+    let y = Axis::names("", rows.iter().map(|row| prose::label(row.name)));
     let layout = Layout::new(ROW_HEIGHT * rows.len().max(FEWEST_ROWS) as u32, x, y);
     let svg = layout.with_series(["held-out rows", "training rows"]).draw(|canvas| {
         for (index, row) in rows.iter().enumerate() {
@@ -44,7 +45,7 @@ pub(in crate::report) fn losses(results: &Results) -> Option<Figure> {
         }
     });
     let caption = format!(
-        "Each candidate's {metric} on held-out rows and on the rows that trained it. A wide gap shows that it fits detail that does not carry over."
+        "Each model's {metric} on held-out rows and on the rows that trained it; lower is better. A wide gap shows that it fits detail that does not carry over."
     );
     Some(Figure::new("losses", caption, svg))
 }

@@ -1,7 +1,9 @@
 //! The figures. Each is `None`, or empty, where the results have nothing for it.
 
+mod calibration;
 mod classes;
 mod effects;
+mod ladder;
 mod losses;
 mod numbers;
 mod planes;
@@ -10,16 +12,20 @@ mod studies;
 
 use serde::Serialize;
 
-pub(super) use self::classes::{calibration, confusion, roc};
-pub(super) use self::effects::effects;
+pub(super) use self::calibration::{calibration, decision_curve, subgroups};
+pub(super) use self::classes::{confusion, roc};
+pub(super) use self::effects::{effects, importance, interactions};
+pub(super) use self::ladder::ladder;
 pub(super) use self::losses::losses;
 pub(super) use self::numbers::{predicted, profiles, residuals};
 pub(super) use self::planes::{canonical, slice_note, slices};
-pub(super) use self::scores::{importance, learning_curves, map, scores};
+pub(super) use self::scores::{learning_curves, map, scores};
 pub(super) use self::studies::{circle, hill};
+use super::canvas::Ticks;
+use crate::config::Metric;
 
 /// Of a plotting area, in pixels.
-const USUAL_HEIGHT: u32 = 320;
+const USUAL_HEIGHT: u32 = 280;
 /// The linear model that is drawn beside the networks for numbers.
 const LEAST_SQUARES: &str = "Least squares";
 
@@ -35,6 +41,10 @@ impl Figure {
     fn new(name: &str, caption: impl Into<String>, svg: String) -> Self {
         Self { name: name.into(), caption: caption.into(), svg }
     }
+}
+
+fn score_ticks(metric: Metric) -> Ticks {
+    if metric.is_percentage() { Ticks::Percent } else { Ticks::Numbers }
 }
 
 /// The radius of a row's mark, in tenths of a pixel.

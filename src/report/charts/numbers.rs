@@ -3,6 +3,7 @@
 use super::{Figure, LEAST_SQUARES, USUAL_HEIGHT, row_size, rows_shown};
 use crate::geometry::Point;
 use crate::report::canvas::{Axis, INK, Layout, Mark, Ticks};
+use crate::report::performance::Performance;
 use crate::report::prose;
 use crate::results::Results;
 use crate::wording::counted;
@@ -28,30 +29,28 @@ fn against_ideal(x: Axis, y: Axis, rows: &[Point], ideal: [Point; 2]) -> String 
     })
 }
 
-pub(in crate::report) fn predicted(results: &Results) -> Option<Figure> {
-    let rows: Vec<Point> = results.pictures.predictions.iter().map(|row| [row.observed, row.predicted]).collect();
+pub(in crate::report) fn predicted(performance: &Performance) -> Option<Figure> {
+    let rows: Vec<Point> = performance.predictions.iter().map(|row| [row.observed, row.predicted]).collect();
     let ends = extent(rows.iter().flatten().copied())?;
     let [x, y] = ["observed", "predicted"].map(|label| Axis::around(label, ends, Ticks::Numbers));
     let svg = against_ideal(x, y, &rows, ends.map(|end| [end; 2]));
     let caption = format!(
-        "Predicted against observed for {} on {}, in the first repeat and seed. The diagonal is ideal.",
-        results.model,
-        counted(rows.len(), "held-out row")
+        "Predicted against observed for {}, on {} of the {}. The diagonal is ideal.",
+        performance.model,
+        rows.len(),
+        performance.rows
     );
     Some(Figure::new("predicted", caption, svg))
 }
 
-pub(in crate::report) fn residuals(results: &Results) -> Option<Figure> {
-    let predictions = results.pictures.predictions.iter();
+pub(in crate::report) fn residuals(performance: &Performance) -> Option<Figure> {
+    let predictions = performance.predictions.iter();
     let rows: Vec<Point> = predictions.map(|row| [row.predicted, row.observed - row.predicted]).collect();
     let ends = extent(along(&rows, 0))?;
     let x = Axis::around("predicted", ends, Ticks::Numbers);
     let y = Axis::around("observed less predicted", along(&rows, 1).chain([0.0]), Ticks::Numbers);
     let svg = against_ideal(x, y, &rows, ends.map(|end| [end, 0.0]));
-    let caption = format!(
-        "Residuals of {} on the same rows. A bend shows a shape that the model misses, and a fan shows errors that grow with the prediction.",
-        results.model
-    );
+    let caption = "Residuals on the same rows. A bend shows a shape that the model misses, and a fan shows errors that grow with the prediction.";
     Some(Figure::new("residuals", caption, svg))
 }
 
@@ -76,7 +75,7 @@ pub(in crate::report) fn profiles(results: &Results) -> Vec<Figure> {
         let network = panel.network.as_deref();
         let caption = format!(
             "{}: {}. {} are shown.",
-            network.unwrap_or(LEAST_SQUARES),
+            network.map_or(LEAST_SQUARES.into(), prose::title),
             counted(kinks.len() + 1, "straight piece"),
             rows_shown(rows.len(), results.rows)
         );

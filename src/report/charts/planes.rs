@@ -8,9 +8,9 @@ use crate::report::numerals::{MOST_DIGITS, short};
 use crate::report::prose;
 use crate::results::{Results, Scatter};
 use crate::summaries::mean;
-use crate::wording::{counted, shortened};
+use crate::wording::{counted, quoted, shortened};
 
-const HEIGHT: u32 = 390;
+const HEIGHT: u32 = 340;
 /// Marks differ for this many classes.
 const MOST_IN_LEGEND: usize = 28;
 const MOST_IN_PANEL_LEGEND: usize = 7;
@@ -99,7 +99,7 @@ pub(in crate::report) fn canonical(results: &Results) -> Option<Figure> {
     });
     let colours = match results.task {
         Task::Classification => String::new(),
-        Task::Regression => format!(" and coloured by {}", prose::target_name(results)),
+        Task::Regression => format!(" and coloured by {}", quoted(prose::target_name(results))),
     };
     let rows = rows_shown(scatter.rows.len(), results.rows);
     Some(Figure::new("canonical", format!("{rows}, projected onto the canonical plane{colours}."), svg))
@@ -123,9 +123,9 @@ pub(in crate::report) fn slices(results: &Results) -> Vec<Figure> {
 fn caption(task: Task, network: Option<&str>, partition: &Partition) -> String {
     let regions = counted(partition.regions(), "region");
     let pieces = counted(partition.boundary.len(), "boundary piece");
-    match (task, network) {
+    match (task, network.map(prose::title)) {
         (Task::Classification, Some(name)) => format!("{name}: {regions}, {pieces}."),
-        (Task::Classification, None) => format!("CCA, pooled rule: {pieces}."),
+        (Task::Classification, None) => format!("Linear CCA: {pieces}."),
         (Task::Regression, Some(name)) => format!("{name}: {regions}, with a flat piece of the surface on each."),
         (Task::Regression, None) => format!("{LEAST_SQUARES}: one plane."),
     }

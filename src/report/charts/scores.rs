@@ -1,17 +1,16 @@
-//! The figures that compare candidates and columns, for either task.
+//! The figures that compare candidates, for either task.
 
 use std::collections::BTreeSet;
 
-use super::Figure;
-use crate::config::{Metric, Task};
-use crate::evaluate::Rung;
+use super::{Figure, score_ticks};
+use crate::config::Task;
+use crate::evaluate::{Rung, name_in_words};
 use crate::geometry::Point;
 use crate::report::canvas::{Axis, BLUE, GREY, INK, Layout, LegendEntry, Mark, TEXT_SIZE, Ticks, VERMILION, tint};
 use crate::report::prose;
 use crate::results::{CandidateResult, Results};
 
 const MOST_BARS: usize = 40;
-const MOST_COLUMNS: usize = 20;
 const MOST_CURVES: usize = 12;
 const CURVE_POINTS: usize = 200;
 const MARKS_PER_CURVE: usize = 6;
@@ -24,10 +23,6 @@ const MOST_LABELLED_SIZES: usize = 8;
 const MOST_LABELLED_DEPTHS: usize = 16;
 /// Where the columns times the letters of a score are more than this, the map's figures are set smaller.
 const LARGE_LETTERS: usize = 30;
-
-fn score_ticks(metric: Metric) -> Ticks {
-    if metric.is_percentage() { Ticks::Percent } else { Ticks::Numbers }
-}
 
 #[derive(Clone, Copy)]
 struct Baseline<'a> {
@@ -62,7 +57,7 @@ fn tiles(results: &Results) -> Vec<Tile> {
 
 pub(in crate::report) fn map(results: &Results) -> Option<Figure> {
     let metric = results.metric;
-    let tiles = tiles(results);
+    let tiles = Some(tiles(results)).filter(|tiles| tiles.len() > 1)?;
     let baseline = baseline(results);
     let worst = tiles.iter().map(|tile| metric.sign() * tile.score).reduce(f64::min)?;
     let reference = baseline.map_or(worst, |baseline| metric.sign() * baseline.score);
@@ -97,10 +92,12 @@ pub(in crate::report) fn map(results: &Results) -> Option<Figure> {
         }
     });
     let against = baseline.map_or_else(String::new, |Baseline { name, score }| {
+        let name = name_in_words(name);
         let score = metric.show(score);
-        format!(", and its gain over {name} ({score}). Blue is better than that linear baseline and orange worse")
+        format!(", and its gain over {name} ({score}). Blue is better than that and orange worse")
     });
-    Some(Figure::new("map", format!("Each network's {metric}{against}. A star marks the saved model."), svg))
+    let star = if tiles.iter().any(|tile| tile.is_saved) { " A star marks the saved model." } else { "" };
+    Some(Figure::new("map", format!("Each network's {metric}{against}.{star}"), svg))
 }
 
 struct Bar<'a> {
@@ -137,8 +134,8 @@ impl Series {
     fn entry(self) -> LegendEntry {
         let name = match self {
             Self::Network => "network",
-            Self::Baseline => "baseline",
-            Self::Saved => "saved model",
+            Self::Baseline => "linear",
+            Self::Saved => "saved",
             Self::Additive => "additive",
             Self::Ensemble => "ensemble",
         };
@@ -161,11 +158,12 @@ pub(in crate::report) fn scores(results: &Results) -> Option<Figure> {
     let bars = bars.enumerate().filter(|(index, bar)| *index < MOST_BARS || series(bar.candidate) != Series::Network);
     let bars: Vec<Bar> = bars.map(|(_, bar)| bar).collect();
     bars.first()?;
-    let x = Axis::around(&metric.to_string(), bars.iter().flat_map(|bar| bar.span), score_ticks(metric));
-    let y = Axis::names("", bars.iter().map(|bar| &bar.candidate.name));
+    let label = format!("{metric} ({} is better)", prose::better(metric));
+    let x = Axis::around(&label, bars.iter().flat_map(|bar| bar.span), score_ticks(metric));
+    let y = Axis::names("", bars.iter().map(|bar| prose::label(&bar.candidate.name)));
     let shown: BTreeSet<Series> = bars.iter().map(|bar| series(bar.candidate)).collect();
     let legend = shown.into_iter().map(Series::entry).collect();
-    let layout = Layout { legend, ..Layout::new(22 * bars.len().max(4) as u32, x, y) };
+    let layout = Layout { legend, ..Layout::new(19 * bars.len().max(4) as u32, x, y) };
     let svg = layout.draw(|canvas| {
         if let Some(Baseline { score, .. }) = baseline(results).filter(|_| metric == results.metric) {
             canvas.dashes([[score, 0.0], [score, bars.len() as f64]], GREY);
@@ -179,7 +177,7 @@ pub(in crate::report) fn scores(results: &Results) -> Option<Figure> {
         }
     });
     let caption = if holds_out {
-        "Held-out scores with 95% intervals. The candidates share their splits, so their differences are known better than the bars suggest."
+        "Every model's held-out score, with its 95% interval. All were scored on the same rows, so their differences are known better than these bars suggest."
     } else {
         "Median, worst and best seed on the training rows."
     };
@@ -203,7 +201,7 @@ pub(in crate::report) fn learning_curves(results: &Results) -> Option<Figure> {
     let along = |axis: usize| curves.iter().flatten().map(move |point| point[axis]);
     let x = Axis::around("epoch", along(0), Ticks::Numbers);
     let y = Axis::around("training loss", along(1), Ticks::Log);
-    let svg = Layout::new(280, x, y).with_series(trained().map(|one| &one.name)).draw(|canvas| {
+    let svg = Layout::new(280, x, y).with_series(trained().map(|one| prose::label(&one.name))).draw(|canvas| {
         for (series, points) in curves.iter().enumerate() {
             let mark = Mark::nth(series);
             canvas.line(points.iter().copied(), mark.colour, 1);
@@ -214,26 +212,8 @@ pub(in crate::report) fn learning_curves(results: &Results) -> Option<Figure> {
         Task::Classification => "It includes any dropout and label smoothing.",
         Task::Regression => "It is on the standardised target, and includes any dropout.",
     };
-    let caption = format!("The training loss, averaged over runs, on a logarithmic scale. {meaning}");
-    Some(Figure::new("learning-curves", caption, svg))
-}
-
-pub(in crate::report) fn importance(results: &Results) -> Option<Figure> {
-    let shown = &results.importance[..results.importance.len().min(MOST_COLUMNS)];
-    shown.first()?;
-    let metric = results.metric;
-    let label = format!("{metric} {}", if metric.is_loss() { "added" } else { "lost" });
-    let x = Axis::around(&label, shown.iter().map(|one| one.score_lost).chain([0.0]), score_ticks(metric));
-    let y = Axis::names("", shown.iter().map(|one| &one.column));
-    let svg = Layout::new(20 * shown.len().max(5) as u32, x, y).draw(|canvas| {
-        for (index, one) in shown.iter().enumerate() {
-            let top = (shown.len() - index) as f64;
-            canvas.block([[0.0, top - 0.2], [one.score_lost, top - 0.8]], BLUE);
-        }
-    });
     let caption = format!(
-        "Permutation importance for {} on held-out rows. Columns that carry the same information hide each other.",
-        results.model
+        "The training loss, averaged over runs, on a logarithmic scale. A run that has ended keeps its last loss. {meaning}"
     );
-    Some(Figure::new("importance", caption, svg))
+    Some(Figure::new("learning-curves", caption, svg))
 }

@@ -1,39 +1,70 @@
 //! What an experiment shows, and what to do about it.
 
-use super::size_name;
+use super::{gain_name, size_name, suggested_threshold, title};
 use crate::Note;
 use crate::config::{Metric, Task};
 use crate::dataset::Unit;
-use crate::evaluate::{Answer, Effect, Recommendation, Rung};
+use crate::evaluate::{Answer, Effect, Recommendation, Rung, name_in_words};
 use crate::plan::Scheme;
 use crate::report::numerals::{percent, r_squared};
+use crate::report::performance::Performance;
 use crate::results::{CandidateResult, MemberWeight, Results};
+use crate::wording::counted;
 
 const MOST_STEPS: usize = 8;
+const MOST_MEMBERS: usize = 3;
 
-/// The verdict and any leak first, then what depth and width add, then the model to use.
-pub(in crate::report) fn conclusions(results: &Results) -> Vec<String> {
-    let mut lines = vec![results.verdict.as_ref().map_or_else(|| no_verdict(results), |found| found.summary.clone())];
-    let leaks = results.data.notes.iter().filter(|note| matches!(note, Note::Leak { .. }));
-    lines.extend(leaks.map(Note::to_string));
-    let name = &results.model;
-    match &results.recommendation {
+pub(in crate::report) fn verdict(results: &Results) -> String {
+    results.verdict.as_ref().map_or_else(|| no_verdict(results), |found| found.summary.clone())
+}
+
+/// Whether a note can overturn a finding, and so must stand beside it.
+pub(in crate::report) fn casts_doubt(note: &Note) -> bool {
+    note.qualifies_verdict() || matches!(note, Note::TrainingTable)
+}
+
+pub(in crate::report) fn doubts(results: &Results) -> impl Iterator<Item = String> {
+    results.data.notes.iter().filter(|note| casts_doubt(note)).map(Note::to_string)
+}
+
+/// The experiment's notes, but for one that a suggested threshold answers.
+pub(in crate::report) fn cautions(results: &Results) -> impl Iterator<Item = &Note> {
+    let has_suggestion = results.validation.as_ref().is_some_and(|found| found.suggested_threshold.is_some());
+    results.notes.iter().filter(move |note| !(has_suggestion && matches!(note, Note::FewPositivesFound)))
+}
+
+impl Results {
+    /// False if nothing beat guessing, or the units were too few to tell.
+    pub fn has_model_to_use(&self) -> bool {
+        !has_too_few_units(self) && self.beats_guessing != Some(false)
+    }
+}
+
+/// The model to use, what to expect of it, and at what threshold.
+pub(in crate::report) fn advice(results: &Results) -> Vec<String> {
+    let name = name_in_words(&results.model);
+    let mut lines = vec![match &results.recommendation {
         _ if has_too_few_units(results) => {
-            lines.push(format!("The saved model is {name}. So few units cannot show whether it is worth using."));
+            format!("The saved model is {name}. So few units cannot show whether it is worth using.")
         }
-        _ if results.beats_guessing == Some(false) => lines.push(nothing_to_use(results)),
-        Some(chosen) => {
-            lines.extend(effects("Depth", "layers", &results.depth_effects, results));
-            lines.extend(effects("Width", size_name(results), &results.width_effects, results));
-            lines.push(format!("{} {}", choice(results, chosen), expectation(results, chosen)));
-            lines.extend(linear_alternative(results));
-        }
+        _ if results.beats_guessing == Some(false) => nothing_to_use(results),
+        Some(chosen) => format!("{} {}", choice(results, chosen), expectation(results, chosen)),
         None if saves_network(results) && !results.scheme.holds_out() => {
-            lines.push(format!("The saved model is {name}, the network with the lowest training loss."));
+            format!("The saved model is {name}, the network with the lowest training loss.")
         }
-        None => lines.push(format!("The saved model is {name}.")),
+        None => format!("The saved model is {name}."),
+    }];
+    if results.has_model_to_use() {
+        lines.extend(linear_alternative(results));
+        lines.extend(suggested_threshold(&Performance::held_out(results)));
     }
     lines
+}
+
+pub(in crate::report) fn depth_and_width(results: &Results) -> impl Iterator<Item = String> {
+    let depth = effects("Depth", "layers", &results.depth_effects, results);
+    let width = effects("Width", size_name(results), &results.width_effects, results);
+    depth.into_iter().chain(width).filter(|_| results.has_model_to_use())
 }
 
 fn saves_network(results: &Results) -> bool {
@@ -74,7 +105,7 @@ fn simpler(results: &Results) -> impl Iterator<Item = &CandidateResult> {
 }
 
 fn nothing_to_use(results: &Results) -> String {
-    let name = &results.model;
+    let name = name_in_words(&results.model);
     match simpler(results).next() {
         None => format!("No model is worth using. The simplest, {name}, is saved."),
         Some(_) => format!("No model is worth using, though {name} is saved."),
@@ -97,29 +128,33 @@ fn effects(direction: &str, unit: &str, effects: &[Effect], results: &Results) -
         (false, false) => "makes no clear difference",
     };
     let step = |Effect { from, to, gain, interval }: &Effect| {
-        format!("{from} to {to} {unit} gains {}", metric.gain_with_interval(*gain, *interval))
+        format!("{} from {from} to {to} {unit}", metric.gain_with_interval(*gain, *interval))
     };
     let steps: Vec<String> = effects.iter().take(MOST_STEPS).map(step).collect();
-    Some(format!("{direction} {finding}: {}.", steps.join("; ")))
+    let gain = if metric.is_loss() { gain_name(metric) } else { format!("change in {metric}") };
+    Some(format!("{direction} {finding}. The {gain} is {}.", steps.join("; ")))
 }
 
 fn choice(results: &Results, chosen: &Recommendation) -> String {
-    let name = &results.model;
-    if let Some(ensemble) = results.candidate(name).filter(|saved| !saved.members.is_empty()) {
-        let member = |member: &MemberWeight| format!("{} ({:.0}%)", member.name, 100.0 * member.share);
-        let members: Vec<String> = ensemble.members.iter().map(member).collect();
-        return format!("Use {name}, a weighted sum of {}.", members.join(", "));
+    let name = name_in_words(&results.model);
+    if let Some(ensemble) = results.candidate(&results.model).filter(|saved| !saved.members.is_empty()) {
+        let member = |member: &MemberWeight| format!("{} ({:.0}%)", name_in_words(&member.name), 100.0 * member.share);
+        let mut members: Vec<String> = ensemble.members.iter().take(MOST_MEMBERS).map(member).collect();
+        let rest = ensemble.members.len() - members.len();
+        let last = if rest > 0 { Some(counted(rest, "other")) } else { members.pop() };
+        let parts: Vec<String> = [members.join(", ")].into_iter().chain(last).filter(|part| !part.is_empty()).collect();
+        return format!("Use {name}, a weighted sum of {}.", parts.join(" and "));
     }
     match results.scheme {
         Scheme::TestFile { folds: 0 } => {
             format!("The saved model is {name}, since the training file has too few rows to choose among candidates.")
         }
-        Scheme::TestFile { .. } if chosen.best == *name => {
+        Scheme::TestFile { .. } if chosen.best == results.model => {
             format!("Use {name}, which scores best in cross-validation within the training file.")
         }
         Scheme::TestFile { .. } => format!(
             "Use {name}, which cross-validation within the training file chose as no worse than the best ({}).",
-            chosen.best
+            name_in_words(&chosen.best)
         ),
         _ => format!("Use {name}, {}.", reason(results, &chosen.best)),
     }
@@ -129,24 +164,26 @@ fn reason(results: &Results, best: &str) -> String {
     if best == results.model {
         return "which scores best".into();
     }
+    let leader = name_in_words(best);
     let parameters = |name: &str| results.candidate(name).map(|one| one.parameters);
     if parameters(best) <= parameters(&results.model) {
         let loss = if results.task == Task::Classification { Metric::LogLoss } else { Metric::Rmse };
-        return format!("which is as good as the best ({best}) and has a lower {loss}");
+        return format!("which is as good as the best ({leader}) and has a lower {loss}");
     }
     // A simpler candidate may have been passed over for its probabilities alone.
     let log_loss = |one: &CandidateResult| one.scores?.get(Metric::LogLoss);
     let own = results.candidate(&results.model).and_then(log_loss);
     let proviso = if simpler(results).any(|one| log_loss(one) > own) { " without a far worse log-loss" } else { "" };
-    format!("the simplest candidate that is as good as the best ({best}){proviso}")
+    format!("the simplest model that is as good as the best ({leader}){proviso}")
 }
 
 fn expectation(results: &Results, chosen: &Recommendation) -> String {
     let metric = results.metric;
     let basis = match results.scheme {
         Scheme::TestFile { .. } => "On the test rows",
-        _ => "Corrected for having been picked",
+        _ => "On new rows, allowing for the luck of picking it",
     };
+    let verb = if matches!(results.scheme, Scheme::TestFile { .. }) { "is" } else { "should be" };
     let accuracy = chosen.accuracy.filter(|_| metric != Metric::Accuracy);
     let rmse = chosen.rmse.filter(|_| metric != Metric::Rmse);
     let others = [
@@ -156,13 +193,14 @@ fn expectation(results: &Results, chosen: &Recommendation) -> String {
     ];
     let others: String = others.into_iter().flatten().collect();
     let [low, high] = chosen.interval.map(|end| metric.show(end));
-    format!("{basis}, its {metric} is {} (95% interval {low} to {high}){others}.", metric.show(chosen.score))
+    format!("{basis}, its {metric} {verb} {} (95% interval {low} to {high}){others}.", metric.show(chosen.score))
 }
 
 fn linear_alternative(results: &Results) -> Option<String> {
     let verdict = results.verdict.as_ref()?;
     // The verdict does not bound what the ensemble gains.
     let saved = results.candidate(&results.model).filter(|saved| saved.members.is_empty())?;
-    (verdict.answer == Answer::LinearIsEnough && saved.rung != Rung::Linear)
-        .then(|| format!("If a linear model suits you better, {} gives up less than the margin.", verdict.baseline))
+    (verdict.answer == Answer::LinearIsEnough && saved.rung != Rung::Linear).then(|| {
+        format!("{} gives up too little to matter, if a linear model suits you better.", title(&verdict.baseline))
+    })
 }

@@ -1,9 +1,9 @@
-//! A paragraph for a paper's methods section. It says only what was done.
+//! Paragraphs for a paper's methods section. It says only what was done.
 
 use crate::Note;
 use crate::config::{BatchSize, CcaRule, ClassWeights, Init, Metric, Optimizer, RecipeName, Schedule, Strength, Task};
 use crate::dataset::{Role, Unit};
-use crate::evaluate::Rung;
+use crate::evaluate::{Rung, name_in_words};
 use crate::plan::Scheme;
 use crate::results::Results;
 use crate::task::COVERAGE;
@@ -12,25 +12,25 @@ use crate::wording::counted;
 
 const MOST_NETWORKS: usize = 12;
 
-pub(in crate::report) fn methods(results: &Results) -> String {
-    let sentences = [
-        Some(table(results)),
-        dropped_rows(results),
-        encoding(results),
-        level_effects(results),
-        training(results),
-        network_inputs(results),
-        tuning(results),
-        baselines(results),
-        additive(results),
+pub(super) const RISK_MEASURES: &str = "The calibration slope is the coefficient of the predicted log-odds in a logistic regression of the outcome, and the calibration intercept is that regression's intercept with the slope held at 1. Net benefit at a threshold t is the true positives less t/(1 − t) times the false positives, for each row.";
+
+/// On the table, the models, and how they were compared.
+pub(in crate::report) fn methods(results: &Results) -> impl Iterator<Item = String> {
+    let data = vec![Some(table(results)), dropped_rows(results), encoding(results), level_effects(results)];
+    let models =
+        vec![baselines(results), additive(results), training(results), network_inputs(results), tuning(results)];
+    let scoring = vec![
         Some(format!("All candidates were scored by {}.", super::scheme(results))),
         comparison(results),
         ensemble(results),
         selection(results),
         calibration(results),
         intervals(results),
+        results.effects.first().map(|_| "Effect curves are accumulated local effects (Apley and Zhu 2020).".into()),
+        results.validation.as_ref().and(results.binary.as_ref()).map(|_| RISK_MEASURES.into()),
     ];
-    sentences.into_iter().flatten().collect::<Vec<String>>().join(" ")
+    let paragraph = |sentences: Vec<Option<String>>| sentences.into_iter().flatten().collect::<Vec<_>>().join(" ");
+    [data, models, scoring].into_iter().map(paragraph).filter(|text| !text.is_empty())
 }
 
 fn table(results: &Results) -> String {
@@ -139,11 +139,11 @@ fn calibration(results: &Results) -> Option<String> {
 }
 
 fn training(results: &Results) -> Option<String> {
-    let mut names: Vec<&str> = results.networks().map(|network| network.name.as_str()).collect();
+    let mut names: Vec<String> = results.networks().map(|network| name_in_words(&network.name)).collect();
     names.first()?;
     if names.len() > MOST_NETWORKS {
         names.truncate(MOST_NETWORKS);
-        names.push("and others");
+        names.push("and others".into());
     }
     let recipe = saved_recipe(results);
     let loss = match results.task {
@@ -158,13 +158,13 @@ fn training(results: &Results) -> Option<String> {
         BatchSize::Full => "full batches".into(),
         BatchSize::Rows(rows) => format!("batches of {rows}"),
     };
-    let names = names.join(", ");
+    let names = names.join("; ");
     let rate = recipe.learning_rate;
     let epochs = counted(recipe.epochs, "epoch");
     let options = training_options(results, &recipe).join(", ");
     let seeds = counted(results.settings.evaluation.seeds.unwrap_or(1), "initialisation");
     Some(format!(
-        "ReLU networks with hidden layers {names} were trained on {loss} by {optimizer} at a rate of {rate} for {epochs} in {batches}, with {options}, from {seeds} on each split."
+        "ReLU networks ({names}) were trained on {loss} by {optimizer} at a rate of {rate} for {epochs} in {batches}, with {options}, from {seeds} on each split."
     ))
 }
 

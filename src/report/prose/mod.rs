@@ -1,19 +1,82 @@
 //! The findings and the method, in sentences.
 
 mod conclusions;
+mod equation;
 mod methods;
+mod validation;
 
-pub(super) use self::conclusions::conclusions;
+pub(super) use self::conclusions::{advice, casts_doubt, cautions, depth_and_width, doubts, verdict};
+pub(super) use self::equation::{equation_caution, equation_summary, equation_terms};
 pub(super) use self::methods::methods;
+pub(super) use self::validation::{measure_of, suggested_threshold, validation_method, validation_summary};
 use super::numerals::{figure, figure_within};
-use crate::config::Task;
+use crate::config::{Metric, Task};
 use crate::dataset::{Account, Role, Unit};
+use crate::evaluate::{Needs, name_in_words};
 use crate::plan::Scheme;
 use crate::results::Results;
 use crate::wording::{counted, shortened};
 
 const MOST_CLASSES: usize = 30;
 const MOST_CORRELATIONS: usize = 6;
+
+pub(super) fn capitalised(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
+/// A candidate in words, for a table or a figure.
+pub(super) fn label(name: &str) -> String {
+    name_in_words(name).trim_start_matches("the ").into()
+}
+
+/// A candidate in words, to begin a sentence.
+pub(super) fn title(name: &str) -> String {
+    capitalised(&name_in_words(name))
+}
+
+pub(super) fn better(metric: Metric) -> &'static str {
+    if metric.is_loss() { "lower" } else { "higher" }
+}
+
+fn change_name(metric: Metric, is_rise: bool) -> String {
+    let unit = if metric.is_percentage() { ", in points," } else { "" };
+    format!("{} in {metric}{unit}", if is_rise { "rise" } else { "fall" })
+}
+
+/// A change for the better, to stand before "from".
+pub(super) fn gain_name(metric: Metric) -> String {
+    change_name(metric, !metric.is_loss())
+}
+
+/// A change for the worse.
+pub(super) fn harm_name(metric: Metric) -> String {
+    change_name(metric, metric.is_loss()).trim_end_matches(',').into()
+}
+
+pub(super) fn is_straight(results: &Results) -> bool {
+    results.verdict.as_ref().is_some_and(|verdict| verdict.needs == Needs::Nothing)
+}
+
+/// What the effect curves are, and how far to trust their bends.
+pub(super) fn reading_effects(results: &Results) -> Option<String> {
+    let finding = match results.verdict.as_ref()?.needs {
+        Needs::Nothing => {
+            "No bend is large enough to matter. These are the numeric columns that move the prediction most."
+        }
+        Needs::Curves | Needs::Interactions => "These are the most bent columns.",
+        Needs::Unclear => "These are the most bent columns, but the data cannot tell whether their bends matter.",
+    };
+    let model = results.effects_model.as_deref().map_or("the model".into(), name_in_words);
+    let has = |part: fn(&crate::EffectCurve) -> bool, words: &'static str| {
+        if results.effects.iter().any(part) { words } else { "" }
+    };
+    let band = has(|curve| !curve.band.is_empty(), " The band is a 95% interval.");
+    let bars = has(|curve| !curve.histogram.is_empty(), " The grey bars show where the rows lie.");
+    Some(format!(
+        "{finding} Each curve shows how the prediction of {model} moves along one column, measured from its average, and all share one scale.{band}{bars} They describe the model, and do not show causes."
+    ))
+}
 
 pub(super) fn target_name(results: &Results) -> &str {
     let target = results.data.columns.iter().find(|column| column.role == Role::Target);

@@ -1,32 +1,33 @@
 //! The tables that the terminal and the page share.
 
+mod account;
+mod equation;
+mod performance;
+
+pub(super) use self::account::{Story, columns, stories};
+pub(super) use self::equation::{clearest_coefficients, coefficients, narrow_coefficients};
+pub(super) use self::performance::{error_rates, measures, subgroups, thresholds};
 use super::grid::Grid;
 use super::numerals::{figure, joined, percent, r_squared};
 use super::prose;
 use crate::config::{Metric, Task};
-use crate::dataset::Account;
-use crate::evaluate::{BinaryScores, Gain, Needs, Rate, Rung};
+use crate::evaluate::{Gain, Interaction, Needs, Rung, name_in_words};
 use crate::geometry::MOST_REGIONS;
-use crate::model::OddsRatio;
 use crate::plan::Scheme;
 use crate::results::{CandidateResult, Results};
 use crate::task::Scores;
-use crate::wording::{counted, quoted, shortened};
+use crate::wording::{counted, shortened, significant};
 
 /// A larger confusion matrix is left to the stored results.
 pub(super) const MOST_CLASSES: usize = 40;
 /// The counts of so few classes fit in a cell, and their names in a header.
 pub(super) const FEW_CLASSES: usize = 8;
 const MOST_INTERACTIONS: usize = 5;
+/// Columns of the scores that a terminal has no room for.
+const WIDE_COLUMNS: [&str; 2] = ["file", "calibration error"];
 
 fn cell<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> String {
     value.map(show).unwrap_or_default()
-}
-
-pub(super) fn columns(account: &Account) -> Grid {
-    let rows =
-        account.columns.iter().map(|column| vec![column.name.clone(), column.role.to_string(), column.detail.clone()]);
-    Grid::new("Columns", ["column", "role", "detail"], rows).all_words()
 }
 
 fn classified(confusion: &[Vec<usize>]) -> impl Iterator<Item = usize> {
@@ -34,7 +35,7 @@ fn classified(confusion: &[Vec<usize>]) -> impl Iterator<Item = usize> {
 }
 
 /// The score that goes with a task's metrics but never decides: the calibration error, or R².
-pub(super) fn further_score(scores: Scores) -> Option<String> {
+fn further_score(scores: Scores) -> Option<String> {
     match scores {
         Scores::Classes(scores) => Some(format!("{:.3}", scores.calibration_error)),
         Scores::Numbers(scores) => scores.r2.map(r_squared),
@@ -51,7 +52,13 @@ pub(super) fn scores(results: &Results) -> Option<Grid> {
         Task::Classification => training_scores_of_classes(results),
         Task::Regression => training_scores_of_numbers(results),
     };
-    grid.unless_empty()
+    let naming = "A network is named by the widths of its layers: 16-16 is two layers of 16.";
+    let has_bare_widths = !results.scheme.holds_out() && results.networks().next().is_some();
+    if has_bare_widths { grid.with_key(naming) } else { grid }.unless_empty()
+}
+
+pub(super) fn narrow_scores(results: &Results) -> Option<Grid> {
+    Some(WIDE_COLUMNS.into_iter().fold(scores(results)?, Grid::without_column))
 }
 
 fn held_out_scores(results: &Results) -> Grid {
@@ -67,24 +74,32 @@ fn held_out_scores(results: &Results) -> Grid {
         };
         let star = if one.name == results.model { " *" } else { "" };
         let gain = results.verdict.iter().flat_map(|verdict| &verdict.gains).find(|gain| gain.name == one.name);
-        let mut row = vec![format!("{}{star}", one.name), one.parameters.to_string()];
+        let mut row = vec![format!("{}{star}", prose::label(&one.name)), one.name.clone(), one.parameters.to_string()];
         row.extend(results.task.metrics().iter().map(shown));
         row.push(one.scores.and_then(further_score).unwrap_or_default());
         row.push(cell(gain, with_interval));
         row.push(failed_runs(one));
         row
     };
-    let gain = format!("gain in {deciding} (95%)");
-    let mut header = vec!["candidate", "parameters"];
+    let mut header = vec!["model", "file", "parameters"];
     match results.task {
-        Task::Classification => header.extend(["accuracy", "balanced", "log-loss", "AUC", "calibration"]),
+        Task::Classification => header.extend(["accuracy", "balanced", "log-loss", "AUC", "calibration error"]),
         Task::Regression => header.extend(["RMSE", "MAE", "R²"]),
     }
-    header.extend([gain.as_str(), "failed"]);
+    header.extend(["gain (95% interval)", "failed"]);
     let is_advised = results.beats_guessing != Some(false) && results.scheme != Scheme::TestFile { folds: 0 };
     let title =
         format!("Scores by {} (* {})", prose::scheme(results), if is_advised { "recommended" } else { "saved" });
-    Grid::new(title, header, results.candidates.iter().map(row))
+    let directions = match results.task {
+        Task::Classification => "Higher is better for accuracy, balanced accuracy and AUC, and lower for the rest.",
+        Task::Regression => "Lower is better for RMSE and MAE, and higher for R².",
+    };
+    let gain = cell(results.verdict.as_ref(), |verdict| {
+        format!(" The gain is the {} from {}.", prose::gain_name(deciding), name_in_words(&verdict.baseline))
+    });
+    let saved = results.candidates.iter().position(|one| one.name == results.model);
+    let grid = Grid::new(title, header, results.candidates.iter().map(row));
+    grid.words(2).marking(saved).with_key(format!("{directions}{gain}"))
 }
 
 fn training_scores_of_classes(results: &Results) -> Grid {
@@ -150,10 +165,10 @@ pub(super) fn confusion_title(results: &Results, one: &CandidateResult) -> Strin
         }
         _ => "training rows".into(),
     };
-    format!("Confusion of {} ({rows})", one.name)
+    format!("Confusion of {} ({rows})", name_in_words(&one.name))
 }
 
-pub(super) fn confusion(title: String, classes: &[String], counts: &[Vec<usize>]) -> Option<Grid> {
+pub(super) fn confusion(title: &str, classes: &[String], counts: &[Vec<usize>]) -> Option<Grid> {
     let names = || classes.iter().map(|class| shortened(class, if classes.len() > FEW_CLASSES { 6 } else { 16 }));
     let with_total = |name: &str, counts: &[usize]| {
         [shortened(name, 30)]
@@ -167,66 +182,33 @@ pub(super) fn confusion(title: String, classes: &[String], counts: &[Vec<usize>]
     (2..=MOST_CLASSES).contains(&counts.len()).then(|| Grid::new(title, header, rows))
 }
 
-pub(super) fn binary(name: &str, scores: &BinaryScores) -> Grid {
-    let rates = [
-        ("sensitivity", scores.sensitivity),
-        ("specificity", scores.specificity),
-        ("positive predictive value", scores.positive_predictive_value),
-        ("negative predictive value", scores.negative_predictive_value),
-    ];
-    let row = |(name, rate): (&str, Option<Rate>)| {
-        vec![
-            name.into(),
-            rate.map_or("no such rows".into(), |rate| percent(rate.value)),
-            cell(rate, |rate| rate.interval.map(percent).join(" to ")),
-        ]
-    };
-    let title = format!(
-        "Error rates of {name}, predicting {} from a probability of {}",
-        quoted(&scores.positive),
-        scores.threshold
-    );
-    Grid::new(title, ["rate", "value", "95% interval"], rates.map(row))
-}
-
-pub(super) fn odds_ratios(results: &Results) -> Option<Grid> {
-    let mut ratios: Vec<_> = results.odds_ratios.iter().collect();
-    let strength = |ratio: &OddsRatio| ratio.per_standard_deviation.unwrap_or(ratio.odds_ratio).ln().abs();
-    ratios.sort_by(|a, b| strength(b).total_cmp(&strength(a)));
-    let rows = ratios.into_iter().map(|ratio| {
-        vec![
-            ratio.input.clone(),
-            figure(ratio.odds_ratio),
-            cell(ratio.per_standard_deviation, figure),
-            ratio.reference.clone().unwrap_or_default(),
-        ]
-    });
-    let positive = quoted(&results.settings.evaluation.positive.as_ref()?.0);
-    let title = format!("Odds ratios for {positive} (strongest first)");
-    Grid::new(title, ["input", "odds ratio", "per standard deviation", "against"], rows).unless_empty()
-}
-
 pub(super) fn importance(results: &Results) -> Option<Grid> {
     let metric = results.metric;
     let rows = results.importance.iter().map(|one| {
         // The log-loss has a column of its own.
-        let change = (metric != Metric::LogLoss).then_some(-metric.sign() * one.score_lost);
+        let lost = (metric != Metric::LogLoss).then_some(one.score_lost);
         vec![
             one.column.clone(),
-            cell(change, |change| metric.signed(change) + metric.unit()),
+            cell(lost, |lost| metric.signed(lost)),
             cell(one.log_loss_added, |added| Metric::LogLoss.signed(added)),
         ]
     });
-    let title = format!("What shuffling a column does to {} on held-out rows", results.model);
-    Grid::new(title, ["column", &metric.to_string(), "log-loss"], rows).unless_empty()
+    let title =
+        format!("How much worse {} does on held-out rows when a column is shuffled", name_in_words(&results.model));
+    Grid::new(title, ["column", &prose::harm_name(metric), &prose::harm_name(Metric::LogLoss)], rows).unless_empty()
 }
 
-/// `None` unless the verdict finds that columns act together, since any network has some interactions by chance.
+/// None unless the verdict finds that columns act together, since any network has some interactions by chance.
+pub(super) fn strongest_pairs(results: &Results) -> &[Interaction] {
+    let are_real = results.verdict.as_ref().is_some_and(|verdict| verdict.needs == Needs::Interactions);
+    &results.interactions[..results.interactions.len().min(if are_real { MOST_INTERACTIONS } else { 0 })]
+}
+
 pub(super) fn interactions(results: &Results) -> Option<Grid> {
-    results.verdict.as_ref().filter(|verdict| verdict.needs == Needs::Interactions)?;
-    let rows = results.interactions.iter().map(|pair| vec![pair.columns.join(" × "), figure(pair.strength)]);
-    let title = "Columns that act together (strength is the variance of their joint effect, beyond each one's own)";
-    Grid::new(title, ["columns", "strength"], rows).first(MOST_INTERACTIONS).unless_empty()
+    let pairs = strongest_pairs(results).iter();
+    let rows = pairs.map(|pair| vec![pair.columns.join(" × "), significant(pair.strength.sqrt(), 3)]);
+    let title = "Columns that act together, beyond each one's own curve";
+    Grid::new(title, ["columns", "typical joint effect"], rows).unless_empty()
 }
 
 pub(super) fn geometry(results: &Results) -> Option<Grid> {
@@ -237,7 +219,7 @@ pub(super) fn geometry(results: &Results) -> Option<Grid> {
         let shape = network.geometry.as_ref()?;
         let past_cap = String::from(if has_slice { "past the cap" } else { "" });
         Some(vec![
-            network.name.clone(),
+            prose::label(&network.name),
             shape.regions.clone().map_or(past_cap, |regions| joined(regions, " > ")),
             cell(shape.boundary_pieces, |pieces| pieces.to_string()),
             shape.patterns.to_string(),
@@ -254,7 +236,7 @@ pub(super) fn circle(results: &Results) -> Option<Grid> {
     let rows = results.networks().filter_map(|network| {
         let fit = network.geometry.as_ref()?.circle?;
         Some(vec![
-            network.name.clone(),
+            prose::label(&network.name),
             network.parameters.to_string(),
             fit.pieces.to_string(),
             figure(fit.area),
