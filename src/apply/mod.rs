@@ -1,5 +1,8 @@
 //! Using a fitted model: predicting, explaining, scoring and exporting.
 
+mod columns;
+mod contrasts;
+mod contributions;
 mod empty_rows;
 mod evaluation;
 mod explain;

@@ -70,6 +70,7 @@ pub struct Predictions {
 /// Some rows on their way through a model.
 pub(super) struct Chunk<'a> {
     pub table: &'a Table,
+    pub binding: &'a Binding,
     pub inputs: &'a Inputs,
     pub prepared: &'a Prepared<'a>,
     pub backend: &'a Backend,
@@ -226,7 +227,10 @@ impl<'a> Predictor<'a> {
             chunks.iter_mut().for_each(|chunk| empty_rows.restore(chunk));
             let outcomes = chunks.par_iter().filter(|chunk| chunk.rows() > 0).map(|chunk| {
                 let (inputs, surprises) = self.model.schema.encode(chunk, binding, &source.heading)?;
-                Ok((work(&Chunk { table: chunk, inputs: &inputs, prepared: &prepared, backend: &backend })?, surprises))
+                Ok((
+                    work(&Chunk { table: chunk, binding, inputs: &inputs, prepared: &prepared, backend: &backend })?,
+                    surprises,
+                ))
             });
             // Collected first, so that of several bad lines the earliest is named.
             let (outputs, found): (Vec<T>, Vec<Surprises>) =

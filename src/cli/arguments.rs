@@ -139,9 +139,9 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Write the exact linear model that a network applies at each row
+    /// Write what each column added for each row, or the exact linear model that applies there
     #[command(
-        after_help = "Example:\n  trainer explain model.safetensors iris.csv --class virginica --against versicolor"
+        after_help = "Examples:\n  trainer explain model.safetensors new.csv --contributions --keep id\n  trainer explain model.safetensors iris.csv --class virginica --against versicolor"
     )]
     Explain {
         /// A checkpoint
@@ -150,6 +150,11 @@ pub enum Command {
         table: TableArguments,
         #[command(flatten)]
         output: OutputArguments,
+        /// Give what each column added, beside a typical row, and the top three reasons in words
+        #[arg(long)]
+        contributions: bool,
+        #[command(flatten)]
+        threshold: ThresholdArgument,
         /// The class to explain [default: the positive class of two, or else the predicted one]
         #[arg(long, allow_hyphen_values = true)]
         class: Option<String>,

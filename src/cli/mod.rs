@@ -75,11 +75,11 @@ fn run_command(command: Command, backend: BackendChoice, console: Console) -> Re
             let predictor = threshold.set(table.predictor(&model, backend)?)?.carry(columns(&output.keep));
             predictor.write_predictions(&*table.table, output.output.as_deref()).map(tell)
         }
-        Command::Explain { model, table, output, class, against } => {
+        Command::Explain { model, table, output, contributions, threshold, class, against } => {
             let model = Model::load(model)?;
-            let predictor = table.predictor(&model, backend)?.carry(columns(&output.keep));
-            predictor
-                .write_explanations(&*table.table, [class.as_deref(), against.as_deref()], output.output.as_deref())
+            let predictor = threshold.set(table.predictor(&model, backend)?)?.carry(columns(&output.keep));
+            let write = if contributions { Predictor::write_contributions } else { Predictor::write_explanations };
+            write(&predictor, table.table.as_path(), [class.as_deref(), against.as_deref()], output.output.as_deref())
                 .map(tell)
         }
         Command::Evaluate { model, table, threshold, json } => {

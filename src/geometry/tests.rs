@@ -1,6 +1,7 @@
 //! Invariants over random networks, against a forward pass written out in f64.
 
 mod members;
+mod paths;
 
 use std::f64::consts::{PI, TAU};
 
@@ -58,37 +59,43 @@ fn centre(points: &[Point]) -> Point {
     [0, 1].map(|axis| points.iter().map(|point| point[axis]).sum::<f64>() / points.len() as f64)
 }
 
+/// The regions and the cells tile the window, and agree with `logits_at`.
+fn assert_exact_regions(pipeline: &Pipeline, plane: &[Affine], logits_at: impl Fn(Point) -> Vec<f64>) -> Partition {
+    let mut regions = 0;
+    let mut area = 0.0;
+    let mut check = |region: &Polygon, logits: &[Affine]| {
+        regions += 1;
+        area += region.area();
+        for point in region.0.iter().copied().chain([centre(&region.0)]) {
+            let expected = logits_at(point);
+            assert_eq!(logits.len(), expected.len());
+            assert!(logits.iter().zip(expected).all(|(&logit, own)| (value(logit, point) - own).abs() < 1e-9));
+        }
+    };
+    let zones = Zones::Classes(Decision::Likeliest);
+    let partition = Partition::visiting(pipeline, plane, WINDOW, zones, &mut check).unwrap();
+    assert!((area - WINDOW_AREA).abs() < 1e-9, "regions cover {area}");
+    assert_tiles(&partition);
+    assert_eq!(partition.regions(), regions);
+    assert!(partition.cells.iter().all(|cell| cell.zone == argmax(&logits_at(centre(&cell.polygon.0)))));
+    for piece in &partition.boundary {
+        let mut logits = logits_at(centre(piece));
+        logits.sort_by(|a, b| b.total_cmp(a));
+        assert!(logits[0] - logits[1] < 1e-9, "the two best classes tie on a boundary");
+    }
+    partition
+}
+
 #[test]
 fn regions_tile_the_window_and_equal_the_forward_pass() {
     let mut random = Key::new(0).stream();
     for trial in 0..150 {
         let network = random_network(&mut random, trial % 5, 2 + trial % 4);
         let plane = random_plane(&mut random, &network);
-        let logits_at = |point: Point| outputs_at(&network, &plane, point);
-        let mut regions = 0;
-        let mut area = 0.0;
-        let mut check = |region: &Polygon, logits: &[Affine]| {
-            regions += 1;
-            area += region.area();
-            for point in region.0.iter().copied().chain([centre(&region.0)]) {
-                let mut pairs = logits.iter().zip(logits_at(point));
-                assert!(pairs.all(|(&logit, expected)| (value(logit, point) - expected).abs() < 1e-9));
-            }
-        };
         let pipeline = unscaled(&network, Head::Softmax);
-        let zones = Zones::Classes(Decision::Likeliest);
-        let partition = Partition::visiting(&pipeline, &plane, WINDOW, zones, &mut check).unwrap();
-        assert!((area - WINDOW_AREA).abs() < 1e-9, "regions cover {area}");
-        assert_tiles(&partition);
-        assert!(partition.cells.iter().all(|cell| cell.zone == argmax(&logits_at(centre(&cell.polygon.0)))));
-        assert_eq!(partition.regions(), regions);
-        for piece in &partition.boundary {
-            let mut logits = logits_at(centre(piece));
-            logits.sort_by(|a, b| b.total_cmp(a));
-            assert!(logits[0] - logits[1] < 1e-9, "the two best classes tie on a boundary");
-        }
+        let partition = assert_exact_regions(&pipeline, &plane, |point| outputs_at(&network, &plane, point));
         let by_layer = partition.regions_by_layer();
-        assert_eq!(by_layer.last().unwrap_or(&1), &regions);
+        assert_eq!(by_layer.last().unwrap_or(&1), &partition.regions());
         if let Some(units) = network.shape.hidden().first() {
             assert!(by_layer[0] <= 1 + units + units * (units - 1) / 2);
         }

@@ -2,16 +2,16 @@
 
 use rand::RngExt;
 
-use super::{NUMBER_HEAD, WINDOW, WINDOW_AREA, assert_tiles, centre, forward};
+use super::{NUMBER_HEAD, assert_exact_regions, centre, forward};
 use crate::dataset::Scaling;
-use crate::geometry::polygon::{Affine, Polygon, value};
-use crate::geometry::{Line, LocalModels, Partition, Point, Zones};
+use crate::geometry::polygon::{Affine, value};
+use crate::geometry::{Line, LocalModels, Point};
 use crate::model::{Body, Member, Network, Piece, Pipeline, Shape};
 use crate::random::{Key, Stream};
-use crate::task::{Decision, Head, argmax};
+use crate::task::Head;
 use crate::{Backend, BackendChoice};
 
-const WIDTH: usize = 3;
+pub(super) const WIDTH: usize = 3;
 
 fn random_piece(random: &mut Stream) -> Piece {
     let source = random.random_range(0..WIDTH);
@@ -31,29 +31,29 @@ fn random_piece(random: &mut Stream) -> Piece {
 fn random_member(random: &mut Stream, outputs: usize) -> Member {
     let count: usize = random.random_range(0..7);
     let pieces: Vec<Piece> = (0..count).map(|_| random_piece(random)).collect();
-    let depth: usize = random.random_range(0..3);
+    let depth: usize = random.random_range(0..5);
     let hidden: Vec<usize> = (0..depth).map(|_| random.random_range(1..6)).collect();
     let shape = Shape::new(if count == 0 { WIDTH } else { count }, &hidden, outputs);
     let parameters = (0..shape.parameters()).map(|_| random.random_range(-1.0..1.0)).collect();
     Member { pieces, network: Network { shape, parameters }, weight: random.random_range(0.1..1.0) }
 }
 
-fn pipeline_of(members: Vec<Member>, head: Head) -> Pipeline {
+pub(super) fn pipeline_of(members: Vec<Member>, head: Head) -> Pipeline {
     let encoder = Scaling { fill: vec![0.0; WIDTH], shift: vec![0.5, -1.0, 0.25], scale: vec![1.5, 0.5, 2.0] };
     Pipeline { encoder, body: Body { members, class_shapes: None }, head }
 }
 
-fn random_pipeline(random: &mut Stream, members: usize, outputs: usize, head: Head) -> Pipeline {
+pub(super) fn random_pipeline(random: &mut Stream, members: usize, outputs: usize, head: Head) -> Pipeline {
     pipeline_of((0..members).map(|_| random_member(random, outputs)).collect(), head)
 }
 
-fn scaled(pipeline: &Pipeline, inputs: &[f64]) -> Vec<f64> {
+pub(super) fn scaled(pipeline: &Pipeline, inputs: &[f64]) -> Vec<f64> {
     let Scaling { shift, scale, .. } = &pipeline.encoder;
     (0..WIDTH).map(|input| (inputs[input] - shift[input]) * scale[input]).collect()
 }
 
 /// `inputs` are in the table's units.
-fn outputs_of(pipeline: &Pipeline, inputs: &[f64]) -> Vec<f64> {
+pub(super) fn outputs_of(pipeline: &Pipeline, inputs: &[f64]) -> Vec<f64> {
     let scaled = scaled(pipeline, inputs);
     let read = |piece: &Piece| {
         let moved = (scaled[piece.source as usize] - f64::from(piece.shift)) * f64::from(piece.scale);
@@ -79,23 +79,7 @@ fn regions_tile_the_window_and_equal_the_forward_pass() {
             let inputs: Vec<f64> = plane.iter().map(|&input| value(input, point)).collect();
             outputs_of(&pipeline, &inputs)
         };
-        let mut regions = 0;
-        let mut area = 0.0;
-        let mut check = |region: &Polygon, logits: &[Affine]| {
-            regions += 1;
-            area += region.area();
-            for point in region.0.iter().copied().chain([centre(&region.0)]) {
-                let expected = logits_at(point);
-                assert_eq!(logits.len(), expected.len());
-                assert!(logits.iter().zip(expected).all(|(&logit, own)| (value(logit, point) - own).abs() < 1e-9));
-            }
-        };
-        let zones = Zones::Classes(Decision::Likeliest);
-        let partition = Partition::visiting(&pipeline, &plane, WINDOW, zones, &mut check).unwrap();
-        assert!((area - WINDOW_AREA).abs() < 1e-9, "regions cover {area}");
-        assert_tiles(&partition);
-        assert_eq!(partition.regions(), regions);
-        assert!(partition.cells.iter().all(|cell| cell.zone == argmax(&logits_at(centre(&cell.polygon.0)))));
+        assert_exact_regions(&pipeline, &plane, logits_at);
     }
 }
 
