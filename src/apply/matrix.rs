@@ -6,8 +6,9 @@ use polars::prelude::{Column, DataFrame, DataType};
 use rayon::prelude::*;
 
 use super::Rows;
+use super::unfamiliar::Unfamiliar;
 use crate::config::Task;
-use crate::dataset::{Binding, Surprises};
+use crate::dataset::Binding;
 use crate::model::Prepared;
 use crate::table::{Cells, Heading, Table};
 use crate::task::Predicted;
@@ -147,16 +148,16 @@ impl MatrixPredictor<'_> {
         let outcomes = out.par_chunks_mut(chunk_rows * per_row).enumerate().map(|(chunk, out)| {
             let start = chunk * chunk_rows;
             let table = self.table(matrix, start..start + out.len() / per_row)?;
-            let (inputs, surprises) = self.model.schema.encode(&table, &self.binding, &self.heading)?;
+            let (inputs, found) = Unfamiliar::encode(self.model, &table, &self.binding, &self.heading)?;
             write(&self.prepared.predict(&inputs, &inputs.all_rows())?, out);
-            Ok(surprises)
+            Ok(found)
         });
-        let mut surprises = Surprises::default();
+        let mut unfamiliar = Unfamiliar::default();
         // Collected first, so that of several bad rows the earliest is named.
-        for outcome in outcomes.collect::<Vec<Result<Surprises>>>() {
-            surprises.add(outcome?);
+        for outcome in outcomes.collect::<Vec<Result<Unfamiliar>>>() {
+            unfamiliar.add(outcome?);
         }
-        Ok(surprises.notes())
+        Ok(unfamiliar.notes(self.model))
     }
 
     fn table(&self, matrix: Matrix, rows: Range<usize>) -> Result<Table> {

@@ -10,6 +10,7 @@ mod matrix;
 mod onnx;
 mod predictor;
 mod subgroups;
+mod unfamiliar;
 
 pub use self::evaluation::Evaluation;
 pub use self::matrix::{Floats, Matrix, MatrixPredictor};

@@ -6,8 +6,9 @@ use polars::prelude::DataFrame;
 use rayon::prelude::*;
 
 use super::empty_rows::EmptyRows;
+use super::unfamiliar::Unfamiliar;
 use crate::config::{ColumnRef, DataConfig, Task};
-use crate::dataset::{Binding, Inputs, Surprises};
+use crate::dataset::{Binding, Inputs};
 use crate::model::Prepared;
 use crate::table::{Heading, OutputColumn, Source, Table, TableWriter, Text, Want, to_frame};
 use crate::task::{Band, Decision, Predicted};
@@ -222,27 +223,27 @@ impl<'a> Predictor<'a> {
         let prepared = self.model.pipeline.on(&backend)?;
         let mut rows = 0;
         let mut empty_rows = EmptyRows::default();
-        let mut surprises = Surprises::default();
+        let mut unfamiliar = Unfamiliar::default();
         source.for_each_chunk(&binding.wants, &mut |mut chunks| {
             chunks.iter_mut().for_each(|chunk| empty_rows.restore(chunk));
             let outcomes = chunks.par_iter().filter(|chunk| chunk.rows() > 0).map(|chunk| {
-                let (inputs, surprises) = self.model.schema.encode(chunk, binding, &source.heading)?;
+                let (inputs, unfamiliar) = Unfamiliar::encode(self.model, chunk, binding, &source.heading)?;
                 Ok((
                     work(&Chunk { table: chunk, binding, inputs: &inputs, prepared: &prepared, backend: &backend })?,
-                    surprises,
+                    unfamiliar,
                 ))
             });
             // Collected first, so that of several bad lines the earliest is named.
-            let (outputs, found): (Vec<T>, Vec<Surprises>) =
+            let (outputs, found): (Vec<T>, Vec<Unfamiliar>) =
                 outcomes.collect::<Vec<_>>().into_iter().collect::<Result<_>>()?;
             rows += chunks.iter().map(Table::rows).sum::<usize>();
-            found.into_iter().for_each(|more| surprises.add(more));
+            found.into_iter().for_each(|more| unfamiliar.add(more));
             sink(outputs)
         })?;
         Ok(Written {
             rows,
             backend: backend.clone(),
-            notes: binding.note.iter().cloned().chain(empty_rows.note()).chain(surprises.notes()).collect(),
+            notes: binding.note.iter().cloned().chain(empty_rows.note()).chain(unfamiliar.notes(self.model)).collect(),
         })
     }
 

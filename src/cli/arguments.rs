@@ -126,6 +126,9 @@ pub enum Command {
         table: TableArguments,
         #[command(flatten)]
         threshold: ThresholdArgument,
+        /// Also score each level of this column apart, such as each site or sex
+        #[arg(long, value_name = "COLUMN")]
+        by: Option<String>,
         /// Print only JSON
         #[arg(long)]
         json: bool,

@@ -82,9 +82,13 @@ fn run_command(command: Command, backend: BackendChoice, console: Console) -> Re
             write(&predictor, table.table.as_path(), [class.as_deref(), against.as_deref()], output.output.as_deref())
                 .map(tell)
         }
-        Command::Evaluate { model, table, threshold, json } => {
+        Command::Evaluate { model, table, threshold, by, json } => {
             let model = Model::load(model)?;
-            let evaluation = threshold.set(table.predictor(&model, backend)?)?.evaluate(&*table.table)?;
+            let predictor = threshold.set(table.predictor(&model, backend)?)?;
+            let evaluation = match by {
+                Some(column) => predictor.evaluate_by(&*table.table, column.as_str())?,
+                None => predictor.evaluate(&*table.table)?,
+            };
             console.note(format_args!("Evaluated on {}.", evaluation.backend));
             print_as(json, &evaluation)
         }

@@ -165,3 +165,41 @@ fn a_line_of_empty_cells_keeps_its_place_in_the_output() {
         predict("petal_length\nNA\n1.5\nNA\nNA\n5\n")
     );
 }
+
+#[test]
+fn cells_far_outside_the_training_range_are_counted_by_column() {
+    let sandbox = trained_on(IRIS);
+    let notes = |rows: &str| {
+        sandbox.write("new.csv", format!("sepal_length,sepal_width,petal_length,petal_width\n{rows}"));
+        let [_, notes] = sandbox.run(&format!("predict {MODEL} new.csv"), 0);
+        notes
+    };
+    // Iris has sepals 4.3 to 7.9 long, and 2 to 4.4 wide.
+    assert!(!notes("8.1,1.9,4,1\n4.3,4.4,4,1\n").contains("training range"));
+    let found = notes(&format!("600,1.2,4,1\n{}5,1.9,7,1\n", "5,1.4,4.000000000,1\n".repeat(40_000)));
+    assert_mentions(
+        &found,
+        &["40002 cells of `sepal_width` (as far as 1.20", "1 cell of `sepal_length` (as far as 600"],
+    );
+    assert!(!found.contains("petal"));
+}
+
+#[test]
+fn a_threshold_changes_the_class_and_not_the_probabilities() {
+    let sandbox = trained_on(IRIS);
+    sandbox.refuses(&format!("predict {MODEL} t.csv --threshold 0.3"), 2, &["--threshold", "two classes", "has 3"]);
+    let sandbox = trained_on(&IRIS.replace("setosa", "versicolor"));
+    let model = "run/models/logistic.safetensors";
+    let usual = sandbox.ok(&format!("predict {model} t.csv"));
+    let lowered = sandbox.ok(&format!("predict {model} t.csv --threshold 0.05"));
+    assert_ne!(lowered, usual);
+    assert_eq!(csv_numbers(&lowered), csv_numbers(&usual));
+    let explained = sandbox.ok(&format!("explain {model} t.csv --threshold 0.05"));
+    assert_eq!(pick(&explained, &[0]), pick(&lowered, &[0]));
+    for (line, probabilities) in lowered.lines().skip(1).zip(csv_numbers(&lowered).chunks(2)) {
+        assert_eq!(line.starts_with("virginica"), probabilities[1] >= 0.05);
+    }
+    for wrong in ["0", "1", "-0.1", "20", "NaN"] {
+        sandbox.refuses(&format!("evaluate {model} t.csv --threshold {wrong}"), 2, &["--threshold", "below 1"]);
+    }
+}
