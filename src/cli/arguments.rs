@@ -117,22 +117,9 @@ pub enum Command {
     },
     /// Score a model on labelled rows
     #[command(
-        after_help = "Example:\n  trainer evaluate model.safetensors test.csv --set 'data.labels={ ill = [\"sick\"] }'"
+        after_help = "Examples:\n  trainer evaluate model.safetensors test.csv --by site --report validation.html\n  trainer evaluate model.safetensors test.csv --set 'data.labels={ ill = [\"sick\"] }'"
     )]
-    Evaluate {
-        /// A checkpoint
-        model: PathBuf,
-        #[command(flatten)]
-        table: TableArguments,
-        #[command(flatten)]
-        threshold: ThresholdArgument,
-        /// Also score each level of this column apart, such as each site or sex
-        #[arg(long, value_name = "COLUMN")]
-        by: Option<String>,
-        /// Print only JSON
-        #[arg(long)]
-        json: bool,
-    },
+    Evaluate(EvaluateArguments),
     /// Show a model's layers, columns and classes, and how it was trained
     #[command(after_help = "Example:\n  trainer inspect model.safetensors")]
     Inspect {
@@ -187,6 +174,25 @@ pub enum Command {
         /// The shell
         shell: clap_complete::Shell,
     },
+}
+
+#[derive(Args)]
+pub struct EvaluateArguments {
+    /// A checkpoint
+    pub model: PathBuf,
+    #[command(flatten)]
+    pub table: TableArguments,
+    #[command(flatten)]
+    pub threshold: ThresholdArgument,
+    /// Also score each level of this column apart, such as each site or sex
+    #[arg(long, value_name = "COLUMN")]
+    pub by: Option<String>,
+    /// Also write a one-file report, with calibration and decision curves
+    #[arg(long, value_name = "FILE.html")]
+    pub report: Option<PathBuf>,
+    /// Print only JSON
+    #[arg(long)]
+    pub json: bool,
 }
 
 #[derive(Args)]

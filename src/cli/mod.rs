@@ -12,8 +12,9 @@ use clap::{CommandFactory, Parser};
 use trainer::config::ColumnRef;
 use trainer::{Backend, BackendChoice, CcaAnalysis, CcaRequest, Config, Error, Model, Predictor, Result, Written};
 
-use self::arguments::{Arguments, CcaArguments, Command, TableArguments, ThresholdArgument};
+use self::arguments::{Arguments, CcaArguments, Command, EvaluateArguments, TableArguments, ThresholdArgument};
 use self::console::{Console, print, print_as};
+use crate::files::PendingFile;
 
 /// Runs the `trainer` command, and gives its exit status. The first argument is the program's name.
 ///
@@ -82,16 +83,7 @@ fn run_command(command: Command, backend: BackendChoice, console: Console) -> Re
             write(&predictor, table.table.as_path(), [class.as_deref(), against.as_deref()], output.output.as_deref())
                 .map(tell)
         }
-        Command::Evaluate { model, table, threshold, by, json } => {
-            let model = Model::load(model)?;
-            let predictor = threshold.set(table.predictor(&model, backend)?)?;
-            let evaluation = match by {
-                Some(column) => predictor.evaluate_by(&*table.table, column.as_str())?,
-                None => predictor.evaluate(&*table.table)?,
-            };
-            console.note(format_args!("Evaluated on {}.", evaluation.backend));
-            print_as(json, &evaluation)
-        }
+        Command::Evaluate(arguments) => evaluate(arguments, backend, console),
         Command::Inspect { model, json: true } => print(trainer::to_json(&Model::load(model)?.describe())),
         Command::Inspect { model, json: false } => print(Model::load(model)?),
         Command::Cca(arguments) => cca(arguments, backend),
@@ -151,6 +143,24 @@ impl TableArguments {
             None => Ok(model.predictor().backend(backend).reading(config.data)),
         }
     }
+}
+
+fn evaluate(arguments: EvaluateArguments, backend: BackendChoice, console: Console) -> Result<()> {
+    let EvaluateArguments { model: checkpoint, table, threshold, by, report, json } = arguments;
+    let model = Model::load(&checkpoint)?;
+    let predictor = threshold.set(table.predictor(&model, backend)?)?;
+    let inputs = [checkpoint.as_path(), table.table.as_path()];
+    let page = report.as_deref().map(|path| PendingFile::create_apart_from(path, &inputs)).transpose()?;
+    let evaluation = match by {
+        Some(column) => predictor.evaluate_by(&*table.table, column.as_str())?,
+        None => predictor.evaluate(&*table.table)?,
+    };
+    console.note(format_args!("Evaluated on {}.", evaluation.backend));
+    if let Some((page, path)) = page.zip(report) {
+        page.finish_with(evaluation.report_html().as_bytes())?;
+        console.note(format_args!("Wrote {}.", path.display()));
+    }
+    print_as(json, &evaluation)
 }
 
 fn cca(

@@ -83,6 +83,7 @@ fn an_output_never_replaces_an_input() {
     let model = sandbox.bytes(MODEL);
     for output in ["./t.csv", MODEL] {
         sandbox.refuses(&format!("predict {MODEL} t.csv -o {output}"), 1, &["is an input"]);
+        sandbox.refuses(&format!("evaluate {MODEL} t.csv --report {output}"), 1, &["is an input"]);
     }
     sandbox.refuses(&format!("export {MODEL} -o {MODEL}"), 1, &["is an input"]);
     sandbox.refuses(&format!("predict {MODEL} t.csv -o nowhere/out.csv"), 1, &["cannot write", "nowhere"]);
