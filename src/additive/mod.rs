@@ -1,19 +1,18 @@
 //! The additive model: a penalised piecewise-linear curve for each number, and an effect for each level.
 
-mod covariance;
-mod loss;
 mod screening;
 mod smoothing;
 mod terms;
 #[cfg(test)]
 mod tests;
+mod units;
 
-use self::loss::{Loss, MOST_CACHED_CELLS};
 use self::smoothing::Smoother;
 use self::terms::{Layout, Terms};
 use crate::cca::Sample;
 use crate::dataset::{Dataset, dealing};
-use crate::linear::{LinearFit, logistic, ridge};
+use crate::linear::loss::MOST_CACHED_CELLS;
+use crate::linear::{LinearFit, penalised};
 use crate::model::{Basis, Pipeline};
 use crate::random::Key;
 use crate::task::Head;
@@ -49,33 +48,26 @@ pub(crate) fn fit(sample: Sample, basis: &Basis, key: Key) -> LinearFit {
     let Sample { dataset, rows, .. } = sample;
     let layout = Layout::new(dataset, rows);
     if layout.curves() == 0 {
-        return baseline(sample, key);
+        return penalised(sample, key);
     }
     let is_wide = !layout.couples_all() || rows.len() < FEWEST_ROWS_PER_INPUT * dataset.inputs.width();
-    let fixed_ridge = is_wide.then(|| baseline(sample, key).penalty);
+    let fixed_ridge = is_wide.then(|| penalised(sample, key).penalty);
     let tuning_rows = tuning_rows(sample, key.named("tuning rows"));
     let tuning = Sample { rows: &tuning_rows, ..sample };
     let terms = Terms::new(tuning, basis, &layout, fixed_ridge);
     let head = Head::fit(&dataset.targets, rows);
 
-    let mut loss = Loss::new(tuning, &basis.scaling, &terms, head);
-    let mut smoother = Smoother::tune(&loss);
+    let mut loss = terms.loss(tuning, &basis.scaling, head);
+    let mut smoother = Smoother::tune(&loss, &terms);
     if tuning_rows.len() < rows.len() {
         smoother.curvature.scale(rows.len() as f64 / tuning_rows.len() as f64);
-        loss = Loss::new(sample, &basis.scaling, &terms, head);
+        loss = terms.loss(sample, &basis.scaling, head);
     }
     let converged = smoother.finish(&loss);
 
     let member = terms.member(&smoother.weights, layout.pieces());
     let pipeline = Pipeline::with_pieces(basis.scaling.clone(), member.pieces, member.network, head);
     LinearFit { pipeline, penalty: smoother.weakest_on_a_curve(), converged }
-}
-
-fn baseline(sample: Sample, key: Key) -> LinearFit {
-    match sample.dataset.targets.classes() {
-        Some(classes) => logistic(sample, classes, key),
-        None => ridge(sample, key),
-    }
 }
 
 /// Whole units, with the rows of each together.

@@ -1,11 +1,12 @@
 //! Fitting the weights, and tuning each penalty by the marginal likelihood: the Fellner–Schall update (Wood and
 //! Fasiolo 2017). A curve that the rows do not ask for stiffens to a straight line, whatever the others do.
 
-use super::covariance::Covariance;
-use super::loss::{Curvature, Loss};
-use super::terms::{Entry, Kind, Penalty, Terms};
+use super::terms::{Kind, Penalty, Terms};
+use super::units::design_effects;
 use crate::cca::vectors::add_scaled;
+use crate::linear::covariance::{Covariance, Entry};
 use crate::linear::lbfgs::{self, Evaluation, Stopping};
+use crate::linear::loss::{Curvature, Loss};
 use crate::summaries::dot;
 
 /// Each round fits the weights, and then updates the penalties on the loss's quadratic model, which reads no rows.
@@ -36,10 +37,9 @@ pub(super) struct Smoother<'a> {
 
 impl<'a> Smoother<'a> {
     /// Settles the penalties, and leaves the weights near their best.
-    pub fn tune(loss: &Loss<'a>) -> Self {
-        let terms = loss.terms;
+    pub fn tune(loss: &Loss, terms: &'a Terms) -> Self {
         let weights = vec![0.0; loss.outputs() * terms.pieces.len()];
-        let curvature = loss.curvature(&weights);
+        let curvature = loss.curvature(&weights, terms.coupled);
         let mut smoother = Self { terms, weights, curvature, strengths: Vec::new() };
         let design_effects = smoother.design_effects(loss);
         let first = |(penalty, effect): (&Penalty, &f64)| match penalty.kind {
@@ -50,7 +50,7 @@ impl<'a> Smoother<'a> {
         for _ in 0..ROUNDS {
             smoother.minimise(loss, ROUGHLY);
             if !loss.is_squared_error() {
-                smoother.curvature = loss.curvature(&smoother.weights);
+                smoother.curvature = loss.curvature(&smoother.weights, terms.coupled);
             }
             let here = loss.evaluate(&smoother.weights);
             for _ in 0..UPDATES_PER_ROUND {
@@ -86,11 +86,11 @@ impl<'a> Smoother<'a> {
         // The first piece is constant, so the curvature's first row is in proportion to the pieces' sums.
         let sums = &self.curvature.coupled[..self.terms.coupled];
         let means: Vec<f64> = sums.iter().map(|sum| sum / sums[0]).collect();
-        loss.design_effects(&self.weights, &means)
+        design_effects(loss, self.terms, &self.weights, &means)
     }
 
     fn minimise(&mut self, loss: &Loss, stopping: Stopping) -> bool {
-        let covariance = Covariance::new(&self.curvature, self.terms, &self.strengths);
+        let covariance = self.covariance();
         let mut weights = self.weights.clone();
         let penalised = |weights: &[f64]| {
             let mut evaluation = loss.evaluate(weights);
@@ -101,9 +101,13 @@ impl<'a> Smoother<'a> {
         };
         let precondition = |vector: &[f64]| covariance.times(vector);
         let stopping = Stopping { tolerance: stopping.tolerance * loss.sample.rows.len() as f64, ..stopping };
-        let converged = lbfgs::minimise_preconditioned(penalised, &mut weights, precondition, stopping);
+        let converged = lbfgs::minimise(penalised, &mut weights, precondition, stopping);
         self.weights = weights;
         converged
+    }
+
+    fn covariance(&self) -> Covariance {
+        Covariance::new(&self.curvature, self.terms.entries(&self.strengths))
     }
 
     fn penalty_gradient(&self, weights: &[f64]) -> Vec<f64> {
@@ -121,7 +125,7 @@ impl<'a> Smoother<'a> {
     /// present weights.
     fn update_strengths(&mut self, loss: &Loss, here: &Evaluation, design_effects: &[f64]) {
         let terms = self.terms;
-        let covariance = Covariance::new(&self.curvature, terms, &self.strengths);
+        let covariance = self.covariance();
         let mut gradient = self.penalty_gradient(&self.weights);
         add_scaled(&mut gradient, 1.0, &here.gradient);
         // A Newton step gives the weights that the present penalties would lead to.

@@ -5,8 +5,11 @@ use std::ops::Range;
 
 use super::screening::most_telling;
 use crate::cca::Sample;
-use crate::dataset::{Dataset, Encoded};
-use crate::model::{Basis, Member, Network, Piece, RampCounts};
+use crate::dataset::{Dataset, Encoded, Scaling};
+use crate::linear::covariance::Entry;
+use crate::linear::loss::{BIAS_PENALTY, Loss};
+use crate::model::{Basis, Member, Network, Piece, RampCounts, expand};
+use crate::task::Head;
 
 /// A curve has as many ramps as the cube root of the rows, within these limits.
 const FEWEST_RAMPS: usize = 4;
@@ -27,8 +30,6 @@ const COMMON_SHARE: f64 = 0.1;
 const STEP_QUANTILES: usize = 64;
 /// A gap between knots counts as at least this share of the mean gap, so that crowded knots do not lock a curve.
 const NARROWEST_GAP: f64 = 0.02;
-/// Keeps the bias of a class with no rows finite.
-const BIAS_PENALTY: f64 = 1e-4;
 /// Tuning starts from a supple curve, since one that starts stiff is slow to loosen.
 const FIRST_CURVE_PENALTY: f64 = 30.0;
 const FIRST_RIDGE: f64 = 1.0;
@@ -85,13 +86,6 @@ pub(super) enum Kind {
     Fixed,
 }
 
-/// One entry of a sparse matrix `[pieces, pieces]`.
-pub(super) struct Entry {
-    pub row: usize,
-    pub column: usize,
-    pub value: f64,
-}
-
 /// `strength / 2 × w'Sw` for each output's weights `w`, beside the summed loss. `S` is positive definite on `pieces`.
 pub(super) struct Penalty {
     pub kind: Kind,
@@ -135,6 +129,15 @@ impl Terms {
         }
         terms.coupled = terms.pieces.len() - layout.uncoupled();
         terms
+    }
+
+    /// The pieces pass through f32, as in prediction.
+    pub fn loss<'a>(&'a self, sample: Sample<'a>, scaling: &'a Scaling, head: Head) -> Loss<'a> {
+        let inputs = &sample.dataset.inputs;
+        let values = |rows: &[u32]| {
+            expand(&self.pieces, &inputs.scaled(rows, scaling), inputs.width()).into_iter().map(f64::from).collect()
+        };
+        Loss::new(sample, self.pieces.len(), Box::new(values), head)
     }
 
     /// The curve lies within the fences. Each tail beyond has a slope and a penalty of its own, so that it can carry

@@ -2,14 +2,11 @@
 
 use rand::RngExt;
 
-use super::covariance::Covariance;
-use super::loss::Curvature;
-use super::terms::{Entry, Kind, Penalty, Terms};
-use super::{baseline, fit};
+use super::fit;
 use crate::cca::Sample;
 use crate::config::Task;
 use crate::dataset::{Dataset, Scaling};
-use crate::linear::LinearFit;
+use crate::linear::{LinearFit, penalised};
 use crate::model::Basis;
 use crate::random::Key;
 use crate::table::Source;
@@ -71,7 +68,7 @@ impl Case {
         };
         let additive = fit(sample, &Basis::fit(&dataset.inputs, rows, &standard), Key::new(0));
         assert!(additive.converged);
-        Errors { additive: error(&additive), linear: error(&baseline(sample, Key::new(0))) }
+        Errors { additive: error(&additive), linear: error(&penalised(sample, Key::new(0))) }
     }
 }
 
@@ -116,18 +113,4 @@ fn a_straight_line_carries_on_through_a_heavy_tail() {
     });
     let error = case.errors().additive;
     assert!(error < 0.1, "{error}");
-}
-
-/// The inverse of `[[4, 2], [2, 3]]` is `[[3, -2], [-2, 4]] / 8`.
-#[test]
-fn the_covariance_inverts_the_penalised_curvature() {
-    let entries = (0..3).map(|piece| Entry { row: piece, column: piece, value: 1.0 }).collect();
-    let ridge = Penalty { kind: Kind::Ridge, pieces: 0..3, entries, first_strength: 1.0 };
-    let terms = Terms { pieces: Vec::new(), penalties: vec![ridge], coupled: 2 };
-    let curvature = Curvature { coupled: vec![3.0, 2.0, 2.0, 2.0], uncoupled: vec![4.0] };
-    let covariance = Covariance::new(&curvature, &terms, &[1.0]);
-    let mut found = covariance.times(&[8.0, 16.0, 5.0]);
-    found.extend([covariance.at(1, 0), covariance.at(2, 2)]);
-    let expected = [-1.0, 6.0, 1.0, -0.25, 0.2];
-    assert!(found.iter().zip(expected).all(|(found, expected)| (found - expected).abs() < 1e-8), "{found:?}");
 }

@@ -117,19 +117,9 @@ pub enum Command {
     },
     /// Score a model on labelled rows
     #[command(
-        after_help = "Example:\n  trainer evaluate model.safetensors test.csv --set 'data.labels={ ill = [\"sick\"] }'"
+        after_help = "Examples:\n  trainer evaluate model.safetensors test.csv --by site --report validation.html\n  trainer evaluate model.safetensors test.csv --set 'data.labels={ ill = [\"sick\"] }'"
     )]
-    Evaluate {
-        /// A checkpoint
-        model: PathBuf,
-        #[command(flatten)]
-        table: TableArguments,
-        #[command(flatten)]
-        threshold: ThresholdArgument,
-        /// Print only JSON
-        #[arg(long)]
-        json: bool,
-    },
+    Evaluate(EvaluateArguments),
     /// Show a model's layers, columns and classes, and how it was trained
     #[command(after_help = "Example:\n  trainer inspect model.safetensors")]
     Inspect {
@@ -139,9 +129,9 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Write the exact linear model that a network applies at each row
+    /// Write what each column added for each row, or the exact linear model that applies there
     #[command(
-        after_help = "Example:\n  trainer explain model.safetensors iris.csv --class virginica --against versicolor"
+        after_help = "Examples:\n  trainer explain model.safetensors new.csv --contributions --keep id\n  trainer explain model.safetensors iris.csv --class virginica --against versicolor"
     )]
     Explain {
         /// A checkpoint
@@ -150,6 +140,11 @@ pub enum Command {
         table: TableArguments,
         #[command(flatten)]
         output: OutputArguments,
+        /// Give what each column added, beside a typical row, and the top three reasons in words
+        #[arg(long)]
+        contributions: bool,
+        #[command(flatten)]
+        threshold: ThresholdArgument,
         /// The class to explain [default: the positive class of two, or else the predicted one]
         #[arg(long, allow_hyphen_values = true)]
         class: Option<String>,
@@ -179,6 +174,25 @@ pub enum Command {
         /// The shell
         shell: clap_complete::Shell,
     },
+}
+
+#[derive(Args)]
+pub struct EvaluateArguments {
+    /// A checkpoint
+    pub model: PathBuf,
+    #[command(flatten)]
+    pub table: TableArguments,
+    #[command(flatten)]
+    pub threshold: ThresholdArgument,
+    /// Also score each level of this column apart, such as each site or sex
+    #[arg(long, value_name = "COLUMN")]
+    pub by: Option<String>,
+    /// Also write a one-file report, with calibration and decision curves
+    #[arg(long, value_name = "FILE.html")]
+    pub report: Option<PathBuf>,
+    /// Print only JSON
+    #[arg(long)]
+    pub json: bool,
 }
 
 #[derive(Args)]

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use trainer::{BackendChoice, Config, Event, Experiment, Result, RunFile};
+use trainer::{BackendChoice, Config, Event, Experiment, Result, Results, RunFile};
 
 use super::arguments::ExperimentArguments;
 use super::console::{Console, print, print_as};
@@ -32,16 +32,27 @@ pub fn run(arguments: ExperimentArguments, backend: BackendChoice, console: Cons
     let outcome = experiment.folder(&folder).run();
     status.clear();
     let outcome = outcome?;
-    print_as(json, &outcome.results)?;
+    let results = &outcome.results;
     if json {
-        let failed = outcome.results.candidates.iter().any(|candidate| candidate.failed_runs > 0);
-        outcome.results.notes.iter().filter(|_| failed).for_each(|note| console.warn(format_args!("Note: {note}")));
+        print(trainer::to_json(results))?;
+        let failed = results.candidates.iter().any(|candidate| candidate.failed_runs > 0);
+        results.notes.iter().filter(|_| failed).for_each(|note| console.warn(format_args!("Note: {note}")));
         return Ok(());
     }
     let files = [("Model", RunFile::Model), ("Report", RunFile::Report), ("Results", RunFile::Results)];
     let written = files.iter().map(|(what, file)| (what, file.path_in(&folder))).filter(|(_, path)| path.exists());
     let lines: String = written.map(|(what, path)| format!("{what:<8}{}\n", path.display())).collect();
-    print(format_args!("\n{}\n{lines}", outcome.run))
+    print(format_args!("{}\n{}\n{lines}\n{}", results.details(), outcome.run, results.answer()))?;
+    next_command(results, &folder).map_or(Ok(()), |command| print(format_args!("Next: {command}\n")))
+}
+
+/// `None` if no model is worth using.
+fn next_command(results: &Results, folder: &Path) -> Option<String> {
+    let model = RunFile::Model.path_in(folder);
+    let model = shlex::try_quote(model.to_str()?).ok().filter(|_| results.has_model_to_use())?;
+    let suggested = results.validation.as_ref().and_then(|found| found.suggested_threshold.as_ref());
+    let threshold = suggested.map(|rates| format!(" --threshold {}", rates.threshold)).unwrap_or_default();
+    Some(format!("trainer predict {model} TABLE{threshold} -o predictions.csv"))
 }
 
 fn announce(event: Event, folder: &Path, json: bool, console: Console) {

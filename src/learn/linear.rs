@@ -6,7 +6,7 @@ use super::{Batch, Cost, Fitting, JobHandle, Learned, Learner, Shared};
 use crate::Result;
 use crate::config::Task;
 use crate::evaluate::Rung;
-use crate::linear::{LinearFit, logistic, ridge};
+use crate::linear::{LinearFit, penalised};
 use crate::plan::{RunSpec, Study};
 
 const LOGISTIC_PASSES: usize = 200;
@@ -22,10 +22,6 @@ impl Learner for PenalisedLearner {
         Rung::Linear
     }
 
-    fn gives_odds_ratios(&self) -> bool {
-        self.task == Task::Classification
-    }
-
     fn cost(&self, study: &Study) -> Result<Cost> {
         if self.task == Task::Regression {
             return super::cca::decomposition_cost(study);
@@ -38,12 +34,8 @@ impl Learner for PenalisedLearner {
     fn fit(&self, runs: &[RunSpec], shared: &Shared, job: &JobHandle) -> Result<Batch> {
         Batch::one_by_one(runs, job, |run| {
             let view = shared.view(run.split);
-            let sample = view.sample();
             let key = shared.study.splits[run.split].key.named("penalty");
-            let LinearFit { pipeline, penalty, converged } = match sample.dataset.targets.classes() {
-                Some(classes) => logistic(sample, classes, key),
-                None => ridge(sample, key),
-            };
+            let LinearFit { pipeline, penalty, converged } = penalised(view.sample(), key);
             Ok(Learned { converged, ..Learned::baseline(pipeline, penalty, run, &view, shared)? })
         })
     }

@@ -6,6 +6,7 @@ mod linear;
 mod network;
 mod pilot;
 mod reading;
+mod screening;
 mod shared;
 
 use std::path::PathBuf;
@@ -32,11 +33,6 @@ pub(crate) trait Learner: Send + Sync {
     /// Whether its score counts for its rung in a verdict, and it may be recommended.
     fn competes(&self) -> bool {
         true
-    }
-
-    /// Whether its weights are log-odds to report.
-    fn gives_odds_ratios(&self) -> bool {
-        false
     }
 
     /// Initialisations on each split that is compared.

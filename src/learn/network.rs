@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use super::reading::Reading;
-use super::shared::has_table_per_split;
+use super::shared::has_matrix_per_split;
 use super::{Batch, Cost, Divergence, Fitting, JobHandle, Learned, Learner, Shared, StateFile, Tuning};
 use crate::Result;
 use crate::evaluate::Rung;
@@ -26,7 +26,7 @@ pub(super) struct NetworkLearner {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct StackKey {
     tuning: Tuning,
-    /// Where each split has a table of its own.
+    /// Where each split has a matrix of its own.
     split: Option<SplitId>,
 }
 
@@ -58,7 +58,11 @@ impl Learner for NetworkLearner {
             true => (batch_rows / 256).min(16) * parameters,
             false => 6 * activations,
         };
-        let own_table = if has_table_per_split(study) { 3 * dataset.rows() * shape.inputs() } else { 0 };
+        let own_table = if has_matrix_per_split(study) {
+            3 * dataset.rows() * shape.inputs().max(dataset.inputs.width())
+        } else {
+            0
+        };
         Ok(Cost {
             runs_per_job: Steps::runs_per_stack(backend, recipe, &shape, dataset.own_rows),
             passes: recipe.epochs,
@@ -72,7 +76,7 @@ impl Learner for NetworkLearner {
         for &run in runs {
             let mut tuning = shared.tuning(run.split, job.cancellation)?;
             tuning.curves ^= self.is_twin;
-            let split = has_table_per_split(shared.study).then_some(run.split);
+            let split = has_matrix_per_split(shared.study).then_some(run.split);
             stacks.entry(StackKey { tuning, split }).or_default().push(run);
         }
         let mut outcomes = BTreeMap::new();
@@ -85,7 +89,7 @@ impl Learner for NetworkLearner {
             let handle =
                 JobHandle { state: job.state.as_ref().map(of_stack), advanced, cancellation: job.cancellation };
             let view = shared.view(stack[0].split);
-            let batch = shared.with_steps(&view, key.tuning.curves, |steps| {
+            let batch = shared.with_steps(stack[0].split, &view, key.tuning.curves, |steps| {
                 self.fit_stack(&stack, key.tuning, shared, steps, &handle)
             })?;
             outcomes.extend(stack.into_iter().zip(batch.outcomes));

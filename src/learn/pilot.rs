@@ -129,7 +129,8 @@ impl Pilot<'_, '_> {
 
     /// On the inner folds' held-out rows; infinite if a run diverged.
     fn loss(&self, tuning: Tuning) -> Result<f64> {
-        let predicted = self.shared.with_steps(self.view, tuning.curves, |steps| self.predict(steps, tuning))?;
+        let predicted =
+            self.shared.with_steps(self.split, self.view, tuning.curves, |steps| self.predict(steps, tuning))?;
         let rows: Vec<u32> = self.folds.iter().flat_map(|fold| &fold.held_out).copied().collect();
         Ok(predicted
             .map_or(f64::INFINITY, |predicted| calibrated_loss(&predicted, &self.view.dataset.targets.pick(&rows))))

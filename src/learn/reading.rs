@@ -1,5 +1,6 @@
 //! How one split's networks read the table.
 
+use super::screening::most_telling;
 use super::shared::View;
 use crate::config::RecipeName;
 use crate::dataset::Scaling;
@@ -7,7 +8,7 @@ use crate::model::{Network, Piece, Pipeline};
 use crate::plan::Study;
 use crate::random::Key;
 use crate::task::Head;
-use crate::train::{Recipe, SetSpec, Steps, TrainingSet};
+use crate::train::{Matrix, Recipe, SetSpec, Steps, TrainingSet};
 
 /// All of a pipeline but its network.
 pub(super) struct Reading {
@@ -27,7 +28,11 @@ impl Reading {
         let inputs = &study.settings.inputs;
         if inputs.has_fences {
             let basis = view.basis();
-            let pieces = if curves { basis.pieces(&inputs.ramps) } else { basis.linear.clone() };
+            let pieces = match inputs.screened {
+                Some(count) => most_telling(view, count).into_iter().map(|input| basis.linear[input]).collect(),
+                None if curves => basis.pieces(&inputs.ramps),
+                None => basis.linear.clone(),
+            };
             return Self { encoder: basis.scaling, pieces, head };
         }
         let encoder = match study.settings.recipe.name {
@@ -35,6 +40,14 @@ impl Reading {
             RecipeName::Plain => view.standard.clone().into_owned(),
         };
         Self { encoder, pieces: Vec::new(), head }
+    }
+
+    /// A matrix for this split alone.
+    pub fn matrix(&self, view: &View) -> Matrix {
+        let sources: Vec<u32> = self.pieces.iter().map(|piece| piece.source).collect();
+        // The encoder is scaled by the ordinary values, however wild some others are.
+        let matrix = Matrix::new(&view.dataset, &self.encoder);
+        if sources.is_empty() { matrix } else { matrix.with_sources(&sources) }
     }
 
     pub fn training_set(&self, view: &View, rows: &[u32], steps: &Steps, recipe: &Recipe, key: Key) -> TrainingSet {

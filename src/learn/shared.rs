@@ -35,19 +35,24 @@ impl Matrices {
         let matrix = |curves: bool| {
             let is_read =
                 |network: &Architecture| settings.inputs.curves.is_none_or(|usual| usual ^ network.is_twin == curves);
-            let is_needed = settings.networks.iter().any(is_read);
-            is_needed.then(|| matrix_of(study, dataset, &standards[splits.on_all_rows().index()], curves))
+            let is_needed = !has_matrix_per_split(study) && settings.networks.iter().any(is_read);
+            is_needed.then(|| shared_matrix(study, &standards[splits.on_all_rows().index()], curves))
         };
         Self { straight: matrix(false), curved: matrix(true), standards }
     }
 }
 
 /// Level effects are fitted to targets, so each split must have its own. A checkpoint brings fixed ones.
-pub(super) fn has_table_per_split(study: &Study) -> bool {
+fn has_table_per_split(study: &Study) -> bool {
     study.dataset.has_level_effects() && study.start.is_none()
 }
 
-fn matrix_of(study: &Study, dataset: &Dataset, standard: &Scaling, curves: bool) -> Matrix {
+pub(super) fn has_matrix_per_split(study: &Study) -> bool {
+    has_table_per_split(study) || study.settings.inputs.screened.is_some()
+}
+
+fn shared_matrix(study: &Study, standard: &Scaling, curves: bool) -> Matrix {
+    let dataset = &study.dataset;
     let inputs = &study.settings.inputs;
     // Scaled by a spread that holds a wild value, the ordinary ones could be too small for an f32.
     let robust = inputs.has_fences.then(|| Basis::fit(&dataset.inputs, &dataset.all_own_rows(), standard).scaling);
@@ -116,11 +121,11 @@ impl<'a> Shared<'a> {
     }
 
     /// Lends the steps over a matrix that fits `view`: the shared one, or else one of its own.
-    pub(super) fn with_steps<T>(&self, view: &View, curves: bool, work: impl FnOnce(&Steps) -> T) -> T {
+    pub(super) fn with_steps<T>(&self, id: SplitId, view: &View, curves: bool, work: impl FnOnce(&Steps) -> T) -> T {
         if let Some(steps) = if curves { &self.curved } else { &self.straight } {
             return work(steps);
         }
-        let matrix = matrix_of(self.study, &view.dataset, &view.standard, curves);
+        let matrix = self.reading(id, view, curves).matrix(view);
         work(&Steps::new(&self.study.backend, self.study.settings.recipe.step, &matrix))
     }
 }

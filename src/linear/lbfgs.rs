@@ -6,7 +6,6 @@ use crate::cca::vectors::add_scaled;
 use crate::summaries::dot;
 
 const MEMORY: usize = 30;
-const MOST_ITERATIONS: usize = 5000;
 const MOST_HALVINGS: i32 = 40;
 /// Armijo's condition: a step must gain this share of what its slope promises.
 const SUFFICIENT_DECREASE: f64 = 1e-4;
@@ -27,22 +26,9 @@ pub(crate) struct Stopping {
     pub most_iterations: usize,
 }
 
-/// Moves `point` until what a Newton step could still gain is under `tolerance`, and says whether it got there.
-/// `curvatures` is a guess at the Hessian's diagonal.
-pub(super) fn minimise(
-    function: impl Fn(&[f64]) -> Evaluation,
-    point: &mut Vec<f64>,
-    curvatures: &[f64],
-    tolerance: f64,
-) -> bool {
-    let diagonal: Vec<f64> = curvatures.iter().map(|curvature| curvature.recip()).collect();
-    let precondition =
-        |vector: &[f64]| -> Vec<f64> { vector.iter().zip(&diagonal).map(|(value, factor)| value * factor).collect() };
-    minimise_preconditioned(function, point, precondition, Stopping { tolerance, most_iterations: MOST_ITERATIONS })
-}
-
-/// The same, where `precondition` multiplies a vector by a guess at the inverse of the Hessian.
-pub(crate) fn minimise_preconditioned(
+/// Moves `point` until what a Newton step could still gain is under the tolerance, and says whether it got there.
+/// `precondition` multiplies a vector by a guess at the inverse of the Hessian.
+pub(crate) fn minimise(
     function: impl Fn(&[f64]) -> Evaluation,
     point: &mut Vec<f64>,
     precondition: impl Fn(&[f64]) -> Vec<f64>,

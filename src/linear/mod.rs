@@ -1,15 +1,18 @@
 //! The penalised linear baselines: logistic regression for classes, and ridge regression for a number.
 
 mod cholesky;
+mod coordinates;
+pub(crate) mod covariance;
 pub(crate) mod lbfgs;
 mod logistic;
+pub(crate) mod loss;
 mod ridge;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use self::cholesky::cholesky;
-pub(crate) use self::logistic::logistic;
-pub(crate) use self::ridge::ridge;
+pub(crate) use self::cholesky::{Inverse, cholesky, independent_columns};
+use self::logistic::logistic;
+use self::ridge::ridge;
 use crate::cca::Sample;
 use crate::dataset::dealing::{self, SetAside};
 use crate::model::Pipeline;
@@ -28,6 +31,11 @@ pub(crate) struct LinearFit {
     pub pipeline: Pipeline,
     pub penalty: f64,
     pub converged: bool,
+}
+
+/// Logistic regression for classes, and ridge regression for a number.
+pub(crate) fn penalised(sample: Sample, key: Key) -> LinearFit {
+    if sample.dataset.targets.classes().is_some() { logistic(sample, key) } else { ridge(sample, key) }
 }
 
 /// `search` picks the penalty on splits of the sample's rows, which keep units whole and have no empty side.

@@ -2,7 +2,9 @@
 
 use rand::RngExt;
 
+use super::covariance::{Covariance, Entry};
 use super::logistic::Design;
+use super::loss::Curvature;
 use super::{logistic, ridge};
 use crate::cca::{Canonical, Sample};
 use crate::config::Task;
@@ -86,11 +88,33 @@ fn logistic_regression_matches_scikit_learn() {
         [0.486_256, -0.798_274, 2.294_123, 2.637_826],
     ];
     let case = Case::new(IRIS, "species", Task::Classification);
-    let fit = Design::new(case.sample(), case.dataset.targets.classes().unwrap()).fit(&case.rows, 1.0);
+    let fit = Design::new(case.sample()).fit(1.0);
     let by_input: Vec<f64> = (0..4).flat_map(|input| expected.map(|class| class[input])).collect();
     let weights: Vec<f64> = fit.pipeline.body.main().network.parameters[..12].iter().copied().map(f64::from).collect();
     assert!(fit.converged);
     assert_close(&weights, &by_input, 1e-3);
+}
+
+/// At the least of the penalised loss, each weight times the penalty is the sum of its input times the residuals.
+#[test]
+fn a_wide_table_is_fitted_to_the_same_optimum_through_its_rotation() {
+    const PENALTY: f64 = 3.0;
+    let mut random = Key::new(0).stream();
+    let mut csv = String::from_iter((0..70).map(|input| format!("x{input},"))) + "y";
+    for row in 0..18 {
+        let cells = (0..70).map(|_| format!("{},", random.random_range(-1.0..1.0)));
+        csv += &format!("\n{}class{}", String::from_iter(cells), row % 3);
+    }
+    let case = Case::new(&csv, "y", Task::Classification);
+    let pipeline = Design::new(case.sample()).fit(PENALTY).pipeline;
+    let Predicted::Probabilities { values, .. } = case.predict(&pipeline, &case.rows) else { panic!("of classes") };
+    let scaled: Vec<f64> = case.dataset.inputs.scaled(&case.rows, &pipeline.encoder);
+    let pull = |index: usize| {
+        let residual = |row: usize| f64::from(row % 3 == index % 3) - f64::from(values[row * 3 + index % 3]);
+        (0..18).map(|row| scaled[row * 70 + index / 3] * residual(row)).sum::<f64>() / PENALTY
+    };
+    let weights = pipeline.body.main().network.parameters[..210].iter().copied().map(f64::from);
+    assert_close(&Vec::from_iter(weights), &Vec::from_iter((0..210).map(pull)), 1e-4);
 }
 
 #[test]
@@ -103,7 +127,7 @@ fn the_logistic_search_passes_the_flat_start_of_a_small_table_of_categories() {
     }
     let case = Case::new(&csv, "y", Task::Classification);
     let classes = case.dataset.targets.classes().unwrap();
-    let fit = logistic(case.sample(), classes, Key::new(0));
+    let fit = logistic(case.sample(), Key::new(0));
     let predicted = case.predict(&fit.pipeline, &case.rows);
     let labels: Vec<u32> = predicted.probabilities().unwrap().chunks(2).map(|row| argmax(row) as u32).collect();
     assert_eq!(labels, classes.labels);
@@ -153,4 +177,16 @@ fn cca_keeps_an_exact_fit_exact() {
     let case = Case::generated(40, 10, 1.0, 0.0);
     let fit = Canonical::fit(case.sample(), 0.0);
     case.assert_predicts(&fit.linear(), &case.rows, case.dataset.targets.numbers().unwrap());
+}
+
+/// The inverse of `[[4, 2], [2, 3]]` is `[[3, -2], [-2, 4]] / 8`.
+#[test]
+fn the_covariance_inverts_the_penalised_curvature() {
+    let ridge = (0..3).map(|piece| Entry { row: piece, column: piece, value: 1.0 });
+    let curvature = Curvature { coupled: vec![3.0, 2.0, 2.0, 2.0], uncoupled: vec![4.0] };
+    let covariance = Covariance::new(&curvature, ridge);
+    let mut found = covariance.times(&[8.0, 16.0, 5.0]);
+    found.extend([covariance.at(1, 0), covariance.at(2, 2)]);
+    let expected = [-1.0, 6.0, 1.0, -0.25, 0.2];
+    assert!(found.iter().zip(expected).all(|(found, expected)| (found - expected).abs() < 1e-8), "{found:?}");
 }

@@ -12,7 +12,7 @@ pub(crate) struct ClassShapes {
 
 impl ClassShapes {
     /// Minus half the squared Mahalanobis distance of each row of `[rows, variates]` from each class.
-    pub(super) fn logits(&self, variates: &[f32]) -> Vec<f32> {
+    pub fn logits(&self, variates: &[f32]) -> Vec<f32> {
         let size = self.means.len() / self.classes;
         let factors: Vec<Vec<f64>> =
             self.covariances.chunks(size * size).map(|matrix| cholesky(matrix, size)).collect();

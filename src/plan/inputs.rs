@@ -2,7 +2,7 @@
 
 use crate::config::{Config, RecipeName, Strength, Task};
 use crate::dataset::Dataset;
-use crate::model::{Model, RampCounts};
+use crate::model::{Member, Model, RampCounts};
 use crate::train::Recipe;
 
 /// A number as a target follows fine bends that classes do not show.
@@ -13,6 +13,9 @@ const MOST_RAMPS: usize = 256;
 const ROWS_PER_RAMP: usize = 4;
 /// Each ramp is one more column of the matrix that networks train on.
 const MOST_RAMP_CELLS: usize = 100_000_000;
+/// With more inputs than this, and more than rows, networks read only the most telling: so many, or one for each two rows.
+const MOST_UNSCREENED: usize = 1000;
+const FEWEST_SCREENED: usize = 256;
 
 pub(crate) struct NetworkInputs {
     /// Whether numbers are held within fences.
@@ -20,8 +23,10 @@ pub(crate) struct NetworkInputs {
     /// Whether they also come as ramps; `None` lets each split choose.
     pub curves: Option<bool>,
     pub ramps: RampCounts,
-    /// Those of the networks with ramps, in the checkpoint that training starts from.
-    inherited_sources: Option<Vec<u32>>,
+    /// How many inputs each split picks for its networks, if they do not read all.
+    pub screened: Option<usize>,
+    /// Those of the checkpoint that training starts from, without ramps and with them.
+    inherited_sources: [Option<Vec<u32>>; 2],
 }
 
 impl NetworkInputs {
@@ -37,8 +42,12 @@ impl NetworkInputs {
         // Networks that are matched in parameters must all keep the inputs that they were matched on.
         let may_choose = is_tuned && recipe.strength == Strength::Auto && config.model.parameters.is_none();
         let mut curves = config.model.curves.or((!may_choose).then_some(false));
-        let mut ramps = RampCounts(vec![0; dataset.inputs.width()]);
-        if curves != Some(false) && start.is_none() {
+        let width = dataset.inputs.width();
+        let is_too_wide =
+            may_choose && start.is_none() && curves != Some(true) && width > MOST_UNSCREENED.max(dataset.own_rows);
+        let screened = is_too_wide.then(|| FEWEST_SCREENED.max(dataset.own_rows / 2));
+        let mut ramps = RampCounts(vec![0; width]);
+        if curves != Some(false) && start.is_none() && !is_too_wide {
             let rows = dataset.own_rows;
             let budget = MOST_RAMPS.min(rows / ROWS_PER_RAMP).min(MOST_RAMP_CELLS / rows);
             let most = match dataset.targets.task() {
@@ -50,27 +59,27 @@ impl NetworkInputs {
         if ramps.0.iter().all(|&count| count == 0) {
             curves = Some(false);
         }
-        let width = dataset.inputs.width();
         let inherited = || start.into_iter().flat_map(Model::networks);
-        let curved = || inherited().filter(|member| member.has_ramps(width));
+        let of_kind = |ramps: bool| inherited().filter(move |member| member.has_ramps(width) == ramps);
         if start.is_some() {
-            curves = Some(2 * curved().count() > inherited().count());
+            curves = Some(of_kind(true).count() > of_kind(false).count());
         }
-        let inherited_sources = curved().next().map(|member| member.pieces.iter().map(|piece| piece.source).collect());
-        Self { has_fences: is_tuned || curves == Some(true), curves, ramps, inherited_sources }
+        let sources_of = |member: &Member| member.explicit_pieces().iter().map(|piece| piece.source).collect();
+        let inherited_sources = [false, true].map(|ramps| of_kind(ramps).next().map(sources_of));
+        Self { has_fences: is_tuned || curves == Some(true), curves, ramps, screened, inherited_sources }
     }
 
     /// For each of a network's inputs, the table's input that it is a function of.
     pub fn sources(&self, curves: bool) -> Vec<u32> {
-        match &self.inherited_sources {
-            _ if !curves => (0..self.ramps.0.len() as u32).collect(),
+        match &self.inherited_sources[usize::from(curves)] {
             Some(sources) => sources.clone(),
-            None => self.ramps.sources(),
+            None if curves => self.ramps.sources(),
+            None => (0..self.ramps.0.len() as u32).collect(),
         }
     }
 
     /// The most inputs that a network may have.
     pub fn widest(&self) -> usize {
-        self.sources(true).len()
+        self.screened.unwrap_or_else(|| self.sources(true).len())
     }
 }

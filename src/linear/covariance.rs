@@ -1,15 +1,21 @@
 //! The inverse of the penalised curvature. It preconditions the fit, and is the weights' posterior covariance.
 
+use super::cholesky;
 use super::loss::Curvature;
-use super::terms::{Entry, Terms};
 use crate::cca::vectors::add_scaled;
-use crate::linear::cholesky;
 use crate::summaries::dot;
 
 /// The diagonal grows by this share, so that rounding cannot make the curvature of two like columns indefinite.
 const JITTER: f64 = 1e-10;
 
-pub(super) struct Covariance {
+/// One entry of a sparse matrix `[pieces, pieces]`.
+pub(crate) struct Entry {
+    pub row: usize,
+    pub column: usize,
+    pub value: f64,
+}
+
+pub(crate) struct Covariance {
     /// For the coupled pieces it is `UU'`, with `U` upper triangular. These are its rows, from the diagonal on.
     factor: Vec<Vec<f64>>,
     /// For the other pieces it is diagonal.
@@ -17,12 +23,12 @@ pub(super) struct Covariance {
 }
 
 impl Covariance {
-    pub fn new(curvature: &Curvature, terms: &Terms, strengths: &[f64]) -> Self {
-        let size = terms.coupled;
+    pub fn new(curvature: &Curvature, penalties: impl Iterator<Item = Entry>) -> Self {
+        let size = curvature.coupled.len().isqrt();
         let mut coupled = curvature.coupled.clone();
         coupled.iter_mut().step_by(size + 1).for_each(|diagonal| *diagonal *= 1.0 + JITTER);
         let mut uncoupled = curvature.uncoupled.clone();
-        for Entry { row, column, value } in terms.entries(strengths) {
+        for Entry { row, column, value } in penalties {
             if row < size {
                 coupled[row * size + column] += value;
             } else {
