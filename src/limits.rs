@@ -11,7 +11,11 @@ pub(crate) const INPUTS: usize = 50_000;
 /// The smaller of rows and inputs: CCA's decomposition grows with its cube.
 pub(crate) const CCA_RANK: usize = 4_000;
 pub(crate) const RECORD_BYTES: usize = 64 << 20;
-pub(crate) const SHEET_CELLS: usize = 200_000_000;
+/// Filled cells.
+pub(crate) const SHEET_CELLS: usize = 100_000_000;
+/// A sheet, spelled as CSV, may take the first and, for each filled cell, the second.
+pub(crate) const SHEET_BYTES: usize = 64 << 20;
+pub(crate) const SHEET_BYTES_PER_CELL: usize = 200;
 pub(crate) const CONFIG_BYTES: u64 = 4 << 20;
 pub(crate) const CLASSES: usize = 1_000;
 pub(crate) const DEPTH: usize = 64;

@@ -1,17 +1,20 @@
 //! Files and Polars frames to and from columns, whole or in chunks. The only place that knows file formats.
 
+mod archive;
 mod cells;
 mod dates;
 mod dialect;
 mod frame;
 mod header;
 mod notation;
+mod parquet;
 mod sheet;
+mod signature;
 mod text;
 mod write;
 
 use std::fs::File;
-use std::io::{BufReader, Read};
+use std::io::Read;
 use std::path::Path;
 
 use polars::prelude::DataFrame;
@@ -23,7 +26,7 @@ pub(crate) use self::cells::{Cells, Text};
 pub(crate) use self::dates::{DateProblem, read_dates};
 pub(crate) use self::notation::Notation;
 pub(crate) use self::write::{OutputColumn, TableWriter, csv_bytes, to_frame};
-use self::{frame::FrameSource, text::TextSource};
+use self::{archive::Contents, frame::FrameSource, sheet::Uncomputed, signature::Format, text::TextSource};
 use crate::config::{ColumnRef, DataConfig};
 use crate::error::Subject;
 use crate::wording::{listed, nearest, quoted};
@@ -76,6 +79,7 @@ pub(crate) struct Table {
 pub(crate) struct Source {
     pub heading: Heading,
     body: Body,
+    uncomputed: Uncomputed,
 }
 
 enum Body {
@@ -84,32 +88,46 @@ enum Body {
 }
 
 impl Source {
-    /// Opens a file of any supported format.
+    /// Opens a file of any supported format, or a folder of Parquet files.
     pub fn open(path: &Path, options: &DataConfig, hints: &Hints) -> Result<Self> {
         let title = path.display().to_string();
+        if path.is_dir() {
+            return Self::from_frames(FrameSource::parquet(path)?, title, options);
+        }
         let mut file = File::open(path).map_err(Error::reading(path))?;
+        let is_pipe = !file.metadata().map_err(Error::reading(path))?.is_file();
         let mut start = Vec::new();
-        file.by_ref().take(4).read_to_end(&mut start).map_err(Error::reading(path))?;
-        // A pipe can be read only once, and its start has just been taken.
-        let origin = if file.metadata().map_err(Error::reading(path))?.is_file() {
-            text::Origin::File(path.into())
-        } else {
-            let mut bytes = start.clone();
-            BufReader::new(file).read_to_end(&mut bytes).map_err(Error::reading(path))?;
-            text::Origin::Memory(bytes.into())
-        };
-        match &start[..] {
-            b"PAR1" | b"PK\x03\x04" | b"\xd0\xcf\x11\xe0" if matches!(origin, text::Origin::Memory(_)) => {
-                Err(Error::table(&title, "Parquet and workbooks cannot be read from a pipe; give the file itself"))
+        file.by_ref().take(signature::START_BYTES).read_to_end(&mut start).map_err(Error::reading(path))?;
+        match Format::of(&start) {
+            Format::Other => {
+                signature::expect_text(&start, &title)?;
+                // A pipe can be read only once, and its start has just been taken.
+                let origin = if is_pipe {
+                    file.read_to_end(&mut start).map_err(Error::reading(path))?;
+                    text::Origin::Memory(start.into())
+                } else {
+                    text::Origin::File(path.into())
+                };
+                Self::from_text(origin, title, options, hints)
             }
-            b"PAR1" => Self::from_frames(FrameSource::parquet(path, &title)?, title, "Parquet", options),
-            b"PK\x03\x04" | b"\xd0\xcf\x11\xe0" => sheet::open(path, title, options, hints),
-            _ => Self::from_text(origin, title, options, hints),
+            _ if is_pipe => Err(Error::table(
+                &title,
+                "Parquet, workbooks and zip files cannot be read from a pipe; give the file itself",
+            )),
+            Format::Parquet => Self::from_frames(FrameSource::parquet(path)?, title, options),
+            Format::Xls => sheet::open(path, sheet::Kind::Xls, title, options, hints),
+            Format::Zip => match archive::contents(path, &title)? {
+                Contents::Workbook(kind) => sheet::open(path, kind, title, options, hints),
+                Contents::File(bytes) => {
+                    signature::expect_text(&bytes, &title)?;
+                    Self::from_text(text::Origin::Memory(bytes.into()), title, options, hints)
+                }
+            },
         }
     }
 
     pub fn from_frame(frame: &DataFrame, options: &DataConfig) -> Result<Self> {
-        Self::from_frames(FrameSource::Memory(frame.clone()), "the frame".into(), "a Polars frame", options)
+        Self::from_frames(FrameSource::memory(frame), "the frame".into(), options)
     }
 
     pub fn from_csv(bytes: Vec<u8>, title: &str, options: &DataConfig) -> Result<Self> {
@@ -118,20 +136,20 @@ impl Source {
 
     fn from_text(origin: text::Origin, title: String, options: &DataConfig, hints: &Hints) -> Result<Self> {
         let (heading, text) = TextSource::open(origin, title, options, hints)?;
-        Self { heading, body: Body::Text(text) }.with_checked_names(options)
+        Self { heading, body: Body::Text(text), uncomputed: Uncomputed::default() }.with_checked_names(options)
     }
 
-    fn from_frames(frames: FrameSource, title: String, format: &str, options: &DataConfig) -> Result<Self> {
+    fn from_frames(frames: FrameSource, title: String, options: &DataConfig) -> Result<Self> {
         let notation = Notation::new(options.decimal.unwrap_or('.'), options);
         let heading = Heading {
             title,
-            names: frames.names(),
+            names: frames.names.clone(),
             named: true,
             notation,
-            format: frames.describe(format),
+            format: frames.describe(),
             first_row: Vec::new(),
         };
-        Self { heading, body: Body::Frame(frames) }.with_checked_names(options)
+        Self { heading, body: Body::Frame(frames), uncomputed: Uncomputed::default() }.with_checked_names(options)
     }
 
     fn with_checked_names(mut self, options: &DataConfig) -> Result<Self> {
@@ -165,7 +183,10 @@ impl Source {
     /// Hands over the rows in order, some thousands at a time. Each chunk decides its own column types.
     pub fn for_each_chunk(&self, wants: &[Want], each: &mut dyn FnMut(Vec<Table>) -> Result<()>) -> Result<()> {
         match &self.body {
-            Body::Text(text) => text.for_each_chunk(&self.heading, wants, each),
+            Body::Text(text) => text.for_each_chunk(&self.heading, wants, &mut |chunks| {
+                chunks.iter().try_for_each(|chunk| self.uncomputed.check(chunk, wants, &self.heading.title))?;
+                each(chunks)
+            }),
             Body::Frame(frames) => frames.for_each_chunk(&self.heading, wants, each),
         }
     }
@@ -206,7 +227,8 @@ impl Source {
         }
         let cells = rows * wants.iter().filter(|&&want| want != Want::Skip).count();
         let what = format!("holding the first {rows} rows of {}", self.heading.title);
-        limits::check_memory(12.0 * cells as f64, &what, "use fewer rows or columns")
+        // Lists double as they grow, and finding copies and groups takes several numbers for each row.
+        limits::check_memory(16.0 * cells as f64 + 128.0 * rows as f64, &what, "use fewer rows or columns")
     }
 }
 
