@@ -117,6 +117,30 @@ fn nothing_in_a_folder_is_overwritten() {
 }
 
 #[test]
+fn a_table_inside_the_run_folder_is_never_overwritten() {
+    let sandbox = Sandbox::with(IRIS);
+    sandbox.quick("--target species");
+    for table in ["run/scores.csv", "run/models/4.safetensors"] {
+        sandbox.write(table, IRIS);
+        sandbox.refuses(&format!("{} --target species", QUICK.replace("t.csv", table)), 1, &["its own input", table]);
+        assert_eq!(sandbox.text(table), IRIS);
+    }
+    // Another experiment moves it aside with the rest, and says where its table now is.
+    sandbox.ok(&format!("{} --target species --set seed=1", QUICK.replace("t.csv", "run/scores.csv")));
+    assert_eq!(sandbox.text("run.1/scores.csv"), IRIS);
+    assert_mentions(&sandbox.text("run/config.toml"), &["run.1"]);
+}
+
+#[test]
+fn a_folder_is_not_moved_aside_from_within() {
+    let sandbox = Sandbox::with(IRIS);
+    sandbox.quick("--target species");
+    let mut command = sandbox.command("--data ../t.csv --target species --out . --fresh");
+    let refusal = command.current_dir(sandbox.path("run")).output().unwrap().stderr;
+    assert_mentions(&String::from_utf8(refusal).unwrap(), &["from within"]);
+}
+
+#[test]
 fn training_can_start_from_a_checkpoint() {
     let sandbox = Sandbox::with(IRIS);
     sandbox.quick("--target species");
