@@ -1,8 +1,9 @@
 //! Finding and opening a wgpu adapter.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
+use std::sync::{LazyLock, Mutex};
 
+use burn::tensor::wgpu::WgpuBackend;
 use burn::tensor::{Device, DeviceKind};
 use wgpu::{AdapterInfo, DeviceType};
 
@@ -19,9 +20,14 @@ pub(crate) struct GpuLimits {
     pub is_software: bool,
 }
 
-/// The adapters of the graphics API that Burn uses on this system, best first.
-fn adapters() -> Vec<AdapterInfo> {
-    let backends = wgpu::Backends::VULKAN | wgpu::Backends::METAL;
+/// One graphics API both lists the adapters and opens them, so that a position in the list means the same to both.
+const API: WgpuBackend = if cfg!(target_vendor = "apple") { WgpuBackend::Metal } else { WgpuBackend::Vulkan };
+
+/// Best first. They are listed once, since each listing starts the driver afresh.
+static ADAPTERS: LazyLock<Vec<AdapterInfo>> = LazyLock::new(list_adapters);
+
+fn list_adapters() -> Vec<AdapterInfo> {
+    let backends = if API == WgpuBackend::Metal { wgpu::Backends::METAL } else { wgpu::Backends::VULKAN };
     let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
         backends,
         ..wgpu::InstanceDescriptor::new_without_display_handle()
@@ -51,12 +57,16 @@ fn describe(adapter: &AdapterInfo) -> String {
 }
 
 pub(super) fn descriptions() -> Vec<String> {
-    adapters().iter().map(describe).collect()
+    ADAPTERS.iter().map(describe).collect()
 }
 
-pub(super) fn open_hardware() -> Option<Backend> {
-    let best = adapters().into_iter().next()?;
-    (!matches!(best.device_type, DeviceType::Cpu | DeviceType::Other)).then(|| open(None).ok())?
+/// The best adapter if it is a real GPU, or else why it is not used.
+pub(super) fn open_hardware() -> std::result::Result<Backend, String> {
+    let best = ADAPTERS.first().ok_or("wgpu found no adapter")?;
+    if matches!(best.device_type, DeviceType::Cpu | DeviceType::Other) {
+        return Err(format!("the best adapter is not known to be a GPU: {}", describe(best)));
+    }
+    open(None).map_err(|error| error.to_string())
 }
 
 pub(super) fn open(index: Option<usize>) -> Result<Backend> {
@@ -67,7 +77,7 @@ pub(super) fn open(index: Option<usize>) -> Result<Backend> {
     if let Some(backend) = opened.get(&index) {
         return Ok(backend.clone());
     }
-    let adapters = adapters();
+    let adapters = &*ADAPTERS;
     if adapters.is_empty() {
         return Err(Error::Device(
             "wgpu found no adapter. Install your GPU's Vulkan driver (on Debian, `nvidia-driver` for NVIDIA or \
@@ -86,8 +96,9 @@ pub(super) fn open(index: Option<usize>) -> Result<Backend> {
         DeviceType::Cpu => DeviceKind::Cpu,
         DeviceType::Other => DeviceKind::DefaultDevice,
     };
-    let started =
-        contain_panic(|| Device::wgpu_options().device_kind(kind).init_with_setup().map_err(|error| error.to_string()));
+    let started = contain_panic(|| {
+        Device::wgpu_options().graphics_api(API).device_kind(kind).init_with_setup().map_err(|error| error.to_string())
+    });
     let (device, setup) =
         started.flatten().map_err(|cause| Error::Device(format!("cannot open {}: {cause}", adapter.name)))?;
     let adapter = setup.adapter.get_info();
@@ -99,6 +110,7 @@ pub(super) fn open(index: Option<usize>) -> Result<Backend> {
         buffer_bytes: limits.max_buffer_size.min(limits.max_storage_buffer_binding_size) as usize,
         is_software: adapter.device_type == DeviceType::Cpu,
     };
-    let backend = Backend { kind: Kind::Wgpu, description: describe(&adapter), device, gpu: Some(gpu) };
+    let backend =
+        Backend { kind: Kind::Wgpu, description: describe(&adapter), passed_over: None, device, gpu: Some(gpu) };
     Ok(opened.entry(index).or_insert(backend).clone())
 }

@@ -69,6 +69,8 @@ impl Kind {
 pub struct Backend {
     kind: Kind,
     description: String,
+    /// Why `auto` took no GPU, in a build that could have.
+    passed_over: Option<String>,
     pub(crate) device: Device,
     #[cfg(feature = "wgpu")]
     pub(crate) gpu: Option<GpuLimits>,
@@ -79,11 +81,15 @@ impl Backend {
     pub fn new(choice: BackendChoice) -> Result<Self> {
         match choice {
             BackendChoice::Auto => {
+                #[cfg(not(feature = "wgpu"))]
+                let passed_over = None;
                 #[cfg(feature = "wgpu")]
-                if let Some(gpu) = gpu::open_hardware() {
-                    return Ok(gpu);
-                }
-                Self::new(BackendChoice::Ndarray).or_else(|_| Self::new(BackendChoice::Flex))
+                let passed_over = match gpu::open_hardware() {
+                    Ok(gpu) => return Ok(gpu),
+                    Err(reason) => Some(reason),
+                };
+                let cpu = Self::new(BackendChoice::Ndarray).or_else(|_| Self::new(BackendChoice::Flex))?;
+                Ok(Self { passed_over, ..cpu })
             }
             #[cfg(feature = "flex")]
             BackendChoice::Flex => Ok(Self::on_cpu(Kind::Flex, Device::flex())),
@@ -105,6 +111,7 @@ impl Backend {
         Self {
             kind,
             description: "CPU".into(),
+            passed_over: None,
             device,
             #[cfg(feature = "wgpu")]
             gpu: None,
@@ -162,7 +169,7 @@ impl Backend {
         }
         contain_panic(work).map_err(|cause| {
             Error::Device(format!(
-                "{self} was lost or ran out of memory ({cause}). Finished runs are kept: run it again, or use the flex backend"
+                "{self} was lost or ran out of memory ({cause}). Finished runs are kept, and the same command goes on from them. Another backend would train them all again"
             ))
         })
     }
@@ -176,6 +183,7 @@ fn not_built_in(feature: &str) -> Error {
 
 impl fmt::Display for Backend {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "{} ({})", self.name(), self.description)
+        write!(out, "{} ({})", self.name(), self.description)?;
+        self.passed_over.iter().try_for_each(|reason| write!(out, ", since {reason}"))
     }
 }

@@ -14,6 +14,9 @@ use crate::learn::{JobHandle, Matrices, Shared, StateFile};
 use crate::plan::{SplitId, Study};
 use crate::{Cancellation, Result};
 
+/// Enough stacks that a GPU has work while the host plans batches or reads losses back, and few enough for its memory.
+const GPU_STACKS: usize = 4;
+
 /// What one command did, counted in runs of networks.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Tally {
@@ -151,8 +154,7 @@ impl<'a> Sweep<'a> {
             due.iter().partition(|&&job| self.jobs.network_runs(job) > 0);
         let mut finished = self.run_jobs(&baselines, threads, Phase::Baselines, means, progress)?;
 
-        // A stack is cut to fit a GPU's memory, so a GPU takes one at a time.
-        let at_once = if self.study.backend.is_gpu() { 1 } else { threads };
+        let at_once = if self.study.backend.is_gpu() { threads.min(GPU_STACKS) } else { threads };
         let started = Instant::now();
         let pilots = shared.pilots_due(networks.iter().flat_map(|&job| &self.jobs.all[job].runs).map(|run| run.split));
         let pilot = |split: SplitId, advanced: &dyn Fn(f64)| shared.run_pilot(split, cancellation, advanced).map(drop);
