@@ -12,7 +12,7 @@ use crate::folder::{Access, RunFile, RunFolder};
 use crate::learn::Candidate;
 use crate::plan::Study;
 use crate::results::{Findings, Results, assemble, is_settled, only_model};
-use crate::sweep::{Activity, Direction, Jobs, Phase, Shard, Sweep, Tally};
+use crate::sweep::{Activity, Direction, Forecast, Jobs, Phase, Shard, Sweep, Tally};
 use crate::table::Source;
 use crate::wording::counted;
 use crate::{Backend, BackendChoice, Cancellation, Model, Result, report, to_json};
@@ -199,6 +199,11 @@ impl<Listener: FnMut(Event)> Experiment<Listener> {
         self.request.run_shard(shard, &mut self.listener)
     }
 
+    /// Reads the table, checks the plan, and times each candidate briefly. Nothing is written.
+    pub fn forecast(mut self) -> Result<Forecast> {
+        self.request.forecast(&mut self.listener)
+    }
+
     /// Fits one network with these hidden layers on all rows, with no sweep, scores or folder. With no layers, it is
     /// logistic or ridge regression. No rows are held out, so a model of numbers gives no intervals.
     pub fn fit(mut self, hidden: &[usize]) -> Result<Model> {
@@ -233,6 +238,11 @@ impl Request {
         self.sign_off(&setup, sweep.tally)
     }
 
+    fn forecast(&self, listener: &mut dyn FnMut(Event)) -> Result<Forecast> {
+        let Setup { started, study, jobs, .. } = self.plan(listener)?;
+        Forecast::new(study, &jobs, self.threads, started.elapsed().as_secs_f64(), &self.cancellation)
+    }
+
     fn fit(&self, hidden: &[usize], listener: &mut dyn FnMut(Event)) -> Result<Model> {
         let started = Instant::now();
         self.config.check()?;
@@ -258,7 +268,8 @@ impl Request {
         Ok(Materials { dataset, start, backend })
     }
 
-    fn set_up(&self, access: Access, listener: &mut dyn FnMut(Event)) -> Result<Setup> {
+    /// All of the setup but its folder, which is only checked.
+    fn plan(&self, listener: &mut dyn FnMut(Event)) -> Result<Setup> {
         let started = Instant::now();
         self.config.check()?;
         self.folder.as_deref().map(RunFolder::check).transpose()?;
@@ -267,12 +278,16 @@ impl Request {
         let study = Study::new(&self.config, dataset, start, backend)?;
         let jobs = Jobs::new(&study, Candidate::all(&study), self.threads)?;
         listener(Event::Planned { account: &study.dataset.account, backend: &study.backend });
+        Ok(Setup { started, study, jobs, folder: None })
+    }
 
-        let folder = self.folder.as_deref().map(|path| RunFolder::open(path, &study, access)).transpose()?;
+    fn set_up(&self, access: Access, listener: &mut dyn FnMut(Event)) -> Result<Setup> {
+        let setup = self.plan(listener)?;
+        let folder = self.folder.as_deref().map(|path| RunFolder::open(path, &setup.study, access)).transpose()?;
         if let Some(moved) = folder.as_ref().and_then(|folder| folder.moved.as_ref()) {
             listener(Event::MovedAside { to: &moved.to, reason: &moved.reason });
         }
-        Ok(Setup { started, study, jobs, folder })
+        Ok(Setup { folder, ..setup })
     }
 
     fn train<'s>(&self, setup: &'s Setup, shard: Option<Shard>, listener: &mut dyn FnMut(Event)) -> Result<Sweep<'s>> {

@@ -97,7 +97,7 @@ pub use self::note::{Note, OutsideRange};
 pub use self::plan::Scheme;
 pub use self::results::{CandidateResult, CcaSummary, CircleFit, Geometry, MemberWeight, Results, TuningSummary};
 pub use self::starter::starter_config;
-pub use self::sweep::{Activity, Phase, Shard};
+pub use self::sweep::{Activity, Forecast, Phase, Shard};
 pub use self::task::{CalibrationBin, ClassScores, NumberScores, Scores};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -22,6 +22,11 @@ pub fn run(arguments: ExperimentArguments, backend: BackendChoice, console: Cons
         }
     };
     let experiment = Experiment::new(config).backend(backend).fresh(arguments.fresh).on_event(listener);
+    if arguments.dry_run {
+        let forecast = experiment.folder(&folder).forecast();
+        status.clear();
+        return print_as(json, &forecast?);
+    }
     if let Some(shard) = arguments.shard {
         let run = experiment.run_shard(shard, &folder);
         status.clear();

@@ -42,6 +42,11 @@ impl Study {
         Ok(Self { settings, dataset, splits, start, backend, notes })
     }
 
+    /// The study cut down to one small split, to time its candidates on.
+    pub fn on_trial(self, most_rows: usize) -> Self {
+        Self { splits: self.splits.on_trial(most_rows), ..self }
+    }
+
     /// For fitting one model on all rows, and scoring nothing. With no hidden layers it is linear.
     pub fn of_one_model(
         config: &Config,

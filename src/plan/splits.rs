@@ -11,6 +11,7 @@ use crate::config::Config;
 use crate::dataset::dealing::{deal, set_aside};
 use crate::dataset::{Dataset, Timeline, Unit};
 use crate::random::Key;
+use crate::summaries::thinned;
 use crate::{Error, Note, Result, limits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -128,6 +129,14 @@ impl Splits {
     pub(super) fn only_refit(dataset: &Dataset, seed: u64) -> Self {
         let refit = split_on_all_rows(dataset, seed, Purpose::Refit, Vec::new());
         Self { all: vec![refit], comparing: Round::default(), choosing: None }
+    }
+
+    /// Only the first split, with at most so many training rows and none to score.
+    pub(super) fn on_trial(mut self, most_rows: usize) -> Self {
+        let first = self.all.swap_remove(0);
+        let train = thinned(&first.train, most_rows).collect();
+        let only = Split { purpose: Purpose::Refit, train, test: Vec::new(), ..first };
+        Self { all: vec![only], comparing: Round::default(), choosing: None }
     }
 
     fn add(&mut self, repeats: Vec<Vec<Split>>, purpose: Purpose) -> Round {

@@ -29,13 +29,15 @@ pub(crate) struct Jobs {
     pub candidates: Vec<Candidate>,
     /// In the order of the candidates, and of their waves.
     pub(super) all: Vec<Job>,
+    /// The memory that they need.
+    pub(super) bytes: f64,
 }
 
 impl Jobs {
     /// Refuses work that is past a limit, or that would not fit in memory on this many threads.
     pub fn new(study: &Study, candidates: Vec<Candidate>, threads: usize) -> Result<Self> {
         let costs: Vec<Cost> = candidates.iter().map(|one| one.learner.cost(study)).collect::<Result<_>>()?;
-        check_size(study, &candidates, &costs, threads)?;
+        let bytes = check_size(study, &candidates, &costs, threads)?;
         let wave_of = waves(study);
         let mut all = Vec::new();
         for (index, (candidate, cost)) in candidates.iter().zip(&costs).enumerate() {
@@ -60,7 +62,7 @@ impl Jobs {
                 }
             }
         }
-        Ok(Self { candidates, all })
+        Ok(Self { candidates, all, bytes })
     }
 
     /// Runs are counted only for networks.
@@ -85,7 +87,8 @@ pub(super) fn keeps_model(study: &Study, run: RunSpec) -> bool {
     run.split == study.splits.on_all_rows() || (run.seed == 0 && kept.any(|&split| split == run.split))
 }
 
-fn check_size(study: &Study, candidates: &[Candidate], costs: &[Cost], threads: usize) -> Result<()> {
+/// Gives the bytes of memory that are needed.
+fn check_size(study: &Study, candidates: &[Candidate], costs: &[Cost], threads: usize) -> Result<f64> {
     let Study { dataset, splits, settings, .. } = study;
     let compared = splits.comparing.splits().count();
     let runs: usize = candidates.iter().map(|candidate| compared * candidate.learner.seeds(study)).sum();
@@ -111,5 +114,6 @@ fn check_size(study: &Study, candidates: &[Candidate], costs: &[Cost], threads: 
         working = working.max((cost.working_floats + 4.0 * outputs) * threads.min(runs) as f64);
     }
     let remedy = "use fewer or smaller networks, or fewer repeats, seeds, rows or threads";
-    limits::check_memory(4.0 * (held + working), "this plan", remedy)
+    let bytes = 4.0 * (held + working);
+    limits::check_memory(bytes, "this plan", remedy).map(|()| bytes)
 }

@@ -19,6 +19,7 @@ mod promises;
 mod reading;
 mod reports;
 mod sandbox;
+mod speed;
 mod surveys;
 mod systems;
 mod time;
