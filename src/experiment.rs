@@ -199,6 +199,12 @@ impl<Listener: FnMut(Event)> Experiment<Listener> {
         self.request.run_shard(shard, &mut self.listener)
     }
 
+    /// Checks the experiment and makes `folder` ready for its shards, moving another experiment aside.
+    pub fn prepare(mut self, folder: impl Into<PathBuf>) -> Result<()> {
+        self.request.folder = Some(folder.into());
+        self.request.set_up(self.request.access(), &mut self.listener).map(drop)
+    }
+
     /// Reads the table, checks the plan, and times each candidate briefly. Nothing is written.
     pub fn forecast(mut self) -> Result<Forecast> {
         self.request.forecast(&mut self.listener)
@@ -214,7 +220,7 @@ impl<Listener: FnMut(Event)> Experiment<Listener> {
 // The work is kept apart from the listener's type, so that it is compiled once, here.
 impl Request {
     fn run(&self, listener: &mut dyn FnMut(Event)) -> Result<Outcome> {
-        let setup = self.set_up(if self.fresh { Access::Fresh } else { Access::Resume }, listener)?;
+        let setup = self.set_up(self.access(), listener)?;
         let sweep = self.train(&setup, None, listener)?;
         let tally = sweep.tally;
         let repeats = sweep.repeats();
@@ -255,7 +261,11 @@ impl Request {
         only_model(&setup.study, &setup.jobs.candidates[0], record)
     }
 
-    fn read(&self) -> Result<Materials> {
+    fn access(&self) -> Access {
+if self.fresh { Access::Fresh } else { Access::Resume }
+}
+
+fn read(&self) -> Result<Materials> {
         let config = &self.config;
         let backend = Backend::new(self.backend)?;
         let start = config.training.start_from.as_ref().map(Model::load).transpose()?;
