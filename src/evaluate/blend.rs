@@ -1,9 +1,7 @@
 //! Weighted sums of candidates' outputs, fitted to their held-out predictions: temperature scaling for one candidate,
-//! and greedy ensemble selection (Caruana et al. 2004) for several.
+//! and stacking (Breiman 1996) for several.
 
-use rayon::prelude::*;
-
-use crate::summaries::thinned;
+use crate::summaries::{dot, thinned};
 use crate::task::{Predicted, Targets, softmax};
 
 /// A probability that rounded to 0 still has a finite logit.
@@ -12,11 +10,12 @@ const LEAST_PROBABILITY: f32 = 1e-30;
 const MOST_CELLS: usize = 100_000;
 /// But on this many rows, however many classes there are.
 const FEWEST_ROWS: usize = 2000;
-/// An ensemble starts with this many of the best, since picking one by one from nothing follows the noise.
-const FIRST_PICKS: usize = 3;
-/// Those must have no more than this many times the best one's loss.
-const NEAR_EQUAL: f64 = 1.2;
-const FURTHER_PICKS: usize = 9;
+/// Shares that are fitted freely follow the noise, so they are drawn toward their prior as if by this many more units.
+const PRIOR_UNITS: f64 = 8.0;
+/// A smaller share is not worth a member's time.
+const LEAST_SHARE: f64 = 0.02;
+const DESCENT_STEPS: usize = 30;
+const MOST_HALVINGS: usize = 20;
 const NEWTON_STEPS: usize = 8;
 /// Keeps the inverse temperature near 1 and the offset near 0 where the rows say little, as if by this many more.
 const PRIOR_ROWS: f64 = 2.0;
@@ -32,13 +31,17 @@ pub(crate) struct Blend {
     pub offsets: Vec<f64>,
 }
 
-/// How large an ensemble may be.
+/// How large an ensemble may be, and what is expected of its sources.
 #[derive(Clone, Copy)]
 pub(crate) struct Budget<'a> {
     pub members: usize,
     pub parameters: usize,
     /// Of each source.
     pub sizes: &'a [usize],
+/// Each source's share before any row is seen, in proportion.
+pub prior: &'a [f64],
+/// The independent units that the held-out rows make up.
+pub units: usize,
 }
 
 /// Held-out predictions of several sources, for the same rows.
@@ -126,45 +129,76 @@ impl Stacking {
         sums
     }
 
-    /// Adds the source that helps most, again and again, and keeps the best average that this passes through.
-    pub fn select(&self, budget: Budget) -> Blend {
-        let sources = self.outputs.len();
-        let alone: Vec<f64> = self.outputs.par_iter().map(|outputs| self.loss(outputs)).collect();
-        let mut ranked: Vec<usize> = (0..sources).collect();
-        ranked.sort_by(|&a, &b| alone[a].total_cmp(&alone[b]));
-        let has_room = |picks: &[f64], source: usize| {
-            let members = || (0..sources).filter(|&other| picks[other] > 0.0 || other == source);
-            let parameters: usize = members().map(|member| budget.sizes[member]).sum();
-            members().count() == 1 || (members().count() <= budget.members && parameters <= budget.parameters)
-        };
-        let shares = |picks: &[f64]| Vec::from_iter(picks.iter().map(|count| count / picks.iter().sum::<f64>()));
+    /// The slope of [`Self::loss`] along each source's factor.
+    fn slopes(&self, mut outputs: Vec<f64>) -> Vec<f64> {
+        match &self.targets {
+            Targets::Numbers(values) => {
+                outputs.iter_mut().zip(values).for_each(|(output, value)| *output = 2.0 * (*output - value));
+            }
+            Targets::Classes(classes) => {
+                let probabilities = softmax(outputs.iter().map(|&logit| logit as f32).collect(), classes.count);
+                outputs = probabilities.into_iter().map(f64::from).collect();
+                outputs.chunks_mut(classes.count).zip(&classes.labels).for_each(|(row, &label)| row[label as usize] -= 1.0);
+            }
+        }
+        self.outputs.iter().map(|source| dot(source, &outputs)).collect()
+    }
 
-        let mut picks = vec![0.0; sources];
-        picks[ranked[0]] = 1.0;
-        for &source in ranked.iter().take(FIRST_PICKS) {
-            if alone[source] <= NEAR_EQUAL * alone[ranked[0]] && has_room(&picks, source) {
-                picks[source] = 1.0;
+    /// The best shares among all the sources, and then among the weightiest that the budget allows.
+    pub fn select(&self, budget: Budget) -> Blend {
+        let shares = self.shares(budget.prior, budget.units);
+        let mut ranked: Vec<usize> = (0..shares.len()).collect();
+        ranked.sort_by(|&a, &b| shares[b].total_cmp(&shares[a]));
+        let mut prior = vec![0.0; shares.len()];
+        let mut members = 0;
+        let mut parameters = 0;
+        for source in ranked {
+            let has_room = members < budget.members && parameters + budget.sizes[source] <= budget.parameters;
+            if members == 0 || (has_room && shares[source] >= LEAST_SHARE) {
+                prior[source] = budget.prior[source];
+                members += 1;
+                parameters += budget.sizes[source];
             }
         }
-        let mut best = shares(&picks);
-        let mut least = self.loss(&self.sum(&best));
-        for _ in 0..FURTHER_PICKS {
-            let count: f64 = picks.iter().sum();
-            let sums = self.sum(&picks);
-            let with = |source: usize| {
-                let average = sums.iter().zip(&self.outputs[source]).map(|(sum, more)| (sum + more) / (count + 1.0));
-                (self.loss(&average.collect::<Vec<_>>()), source)
+        self.calibrate(self.shares(&prior, budget.units))
+    }
+
+    /// The shares with the least sum of their loss and their divergence from `prior`, by exponentiated gradient.
+    fn shares(&self, prior: &[f64], units: usize) -> Vec<f64> {
+        let normalised = |shares: Vec<f64>| Vec::from_iter(shares.iter().map(|share| share / shares.iter().sum::<f64>()));
+        let prior = normalised(prior.to_vec());
+        // Makes the loss a mean negative log-likelihood.
+        let scale = match &self.targets {
+            Targets::Classes(classes) => classes.labels.len() as f64,
+            Targets::Numbers(_) => 2.0 * self.outputs.iter().map(|one| self.loss(one)).fold(f64::MAX, f64::min),
+        };
+        let pull = PRIOR_UNITS / units as f64;
+        let log_ratio = |share: f64, source: usize| if share > 0.0 { (share / prior[source]).ln() } else { 0.0 };
+        let objective = |shares: &[f64]| {
+            let divergence: f64 = shares.iter().enumerate().map(|(source, &share)| share * log_ratio(share, source)).sum();
+            self.loss(&self.sum(shares)) / scale + pull * divergence
+        };
+        let mut shares = prior.clone();
+        let mut least = objective(&shares);
+        let mut rate = 1.0;
+        for _ in 0..DESCENT_STEPS {
+            let slopes = self.slopes(self.sum(&shares)).into_iter().zip(&shares).enumerate();
+            let slopes: Vec<f64> = slopes.map(|(source, (slope, &share))| slope / scale + pull * log_ratio(share, source)).collect();
+            let centre = dot(&slopes, &shares);
+            let moved = |rate: f64| {
+                let factors = slopes.iter().map(|slope| (rate * (centre - slope)).clamp(-10.0, 10.0).exp());
+                normalised(shares.iter().zip(factors).map(|(share, factor)| share * factor).collect())
             };
-            let open: Vec<usize> = (0..sources).filter(|&source| has_room(&picks, source)).collect();
-            let trials: Vec<(f64, usize)> = open.into_par_iter().map(with).collect();
-            let Some((loss, source)) = trials.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)) else { break };
-            picks[source] += 1.0;
-            if loss < least {
-                least = loss;
-                best = shares(&picks);
-            }
+            let better = (0..MOST_HALVINGS).find_map(|_| {
+                let trial = moved(rate);
+                let value = objective(&trial);
+                rate *= if value < least { 2.0 } else { 0.5 };
+                (value < least).then_some((trial, value))
+            });
+            let Some(better) = better else { break };
+            (shares, least) = better;
         }
-        self.calibrate(best)
+        shares
     }
 
     /// Temperature scaling (Guo et al. 2017) of a sum with these shares, and for two classes an offset as well (Platt

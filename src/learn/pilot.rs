@@ -20,6 +20,9 @@ const PILOT_LAYERS: [usize; 2] = [64, 64];
 const INNER_FOLDS: usize = 4;
 /// Folds are used until they have held out this many rows.
 const ENOUGH_ROWS: usize = 600;
+/// A pilot has fewer rows than the networks will, so it leans toward restraint. For numbers the strong strength costs
+/// much where it is wrong, so its loss counts this many times.
+const STRONG_HANDICAP_FOR_NUMBERS: f64 = 1.05;
 /// The most tunings that a pilot tries.
 const TRIALS: usize = 4;
 
@@ -132,11 +135,13 @@ impl Pilot<'_, '_> {
         let predicted =
             self.shared.with_steps(self.split, self.view, tuning.curves, |steps| self.predict(steps, tuning))?;
         let rows: Vec<u32> = self.folds.iter().flat_map(|fold| &fold.held_out).copied().collect();
-        Ok(predicted
-            .map_or(f64::INFINITY, |predicted| calibrated_loss(&predicted, &self.view.dataset.targets.pick(&rows))))
-    }
+        let targets = self.view.dataset.targets.pick(&rows);
+ let is_handicapped = tuning.strength == Strength::Strong && targets.numbers().is_some();
+ let factor = if is_handicapped { STRONG_HANDICAP_FOR_NUMBERS } else { 1.0 };
+ Ok(predicted.map_or(f64::INFINITY, |predicted| factor * calibrated_loss(&predicted, &targets)))
+ }
 
-    fn predict(&self, steps: &Steps, tuning: Tuning) -> Result<Option<Predicted>> {
+ fn predict(&self, steps: &Steps, tuning: Tuning) -> Result<Option<Predicted>> {
         let study = self.shared.study;
         let recipe = study.settings.recipe.at_strength(tuning.strength, &PILOT_LAYERS);
         let reading = self.shared.reading(self.split, self.view, tuning.curves);

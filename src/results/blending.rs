@@ -74,7 +74,9 @@ impl<'a> Blender<'a> {
             return None;
         }
         let sizes: Vec<usize> = sources.iter().map(|one| one.parameters).collect();
-        let budget = Budget { members, parameters: MOST_PARAMETERS, sizes: &sizes };
+        let prior: Vec<f64> = sources.iter().map(|one| prior_share(one)).collect();
+ let units = self.rounds.get(self.stage)?.held_out.units.count;
+ let budget = Budget { members, parameters: MOST_PARAMETERS, sizes: &sizes, prior: &prior, units };
         let Blended { blend, comparing, choosing } =
             self.blend(&sources, false, &|stacking| stacking.select(budget))?;
 
@@ -142,6 +144,12 @@ impl<'a> Blender<'a> {
             }
         })
     }
+}
+
+/// A wide network is already much like an average of narrow ones.
+fn prior_share(source: &Finalist) -> f64 {
+    const ADDITIVE_AS_WIDTH: usize = 32;
+    (source.hidden.iter().copied().min().unwrap_or(ADDITIVE_AS_WIDTH) as f64).sqrt()
 }
 
 /// Each pass of the blend, for some rows. `passes` has each source's.

@@ -118,7 +118,7 @@ impl Record {
             }
             outlines.push(fit.pipeline.as_ref().map(|pipeline| pipeline.store(&mut tensors, &format!("{index}."))));
         }
-        files::write(path, tensors.seal(&Contents { owner: owner.into(), fits: &self.fits, outlines }))
+        files::write_unsynced(path, tensors.seal(&Contents { owner: owner.into(), fits: &self.fits, outlines }))
     }
 
     /// Refuses the record of another experiment or job.

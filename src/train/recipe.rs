@@ -9,7 +9,8 @@ use crate::task::Loss;
 const PLAIN_BATCH_ROWS: usize = 200;
 const PLAIN_EPOCHS: usize = 200;
 /// Under the tuned recipe small tables get a floor on steps, and large ones a ceiling on rows seen.
-const FEWEST_STEPS: usize = 1200;
+const FEWEST_STEPS_FOR_CLASSES: usize = 1200;
+const FEWEST_STEPS_FOR_NUMBERS: usize = 2800;
 const MOST_ROWS_SEEN: usize = 600_000;
 const FEWEST_EPOCHS: usize = 10;
 const USUAL_EPOCHS_FOR_CLASSES: usize = 75;
@@ -21,8 +22,8 @@ const MOST_SPARSITY: f64 = 0.5;
 pub(crate) const REFERENCE_WIDTH: usize = 64;
 const MEDIUM_FOR_CLASSES: Restraint = Restraint { share_of_epochs: 0.7, times_decay: 1.4, times_sparsity: 3.5 };
 const STRONG_FOR_CLASSES: Restraint = Restraint { share_of_epochs: 0.2, times_decay: 8.0, times_sparsity: 2.5 };
-const MEDIUM_FOR_NUMBERS: Restraint = Restraint { share_of_epochs: 0.45, times_decay: 1.0, times_sparsity: 10.0 };
-const STRONG_FOR_NUMBERS: Restraint = Restraint { share_of_epochs: 0.14, times_decay: 3.0, times_sparsity: 25.0 };
+const MEDIUM_FOR_NUMBERS: Restraint = Restraint { share_of_epochs: 0.4, times_decay: 1.0, times_sparsity: 10.0 };
+const STRONG_FOR_NUMBERS: Restraint = Restraint { share_of_epochs: 0.1, times_decay: 3.0, times_sparsity: 25.0 };
 
 /// How a strength departs from the light one.
 struct Restraint {
@@ -217,6 +218,8 @@ fn tuned_epochs(rows: usize, batch_size: BatchSize, task: Task) -> usize {
         BatchSize::Full => 1,
         BatchSize::Rows(size) => rows.div_ceil(size),
     };
-    let usual = if task == Task::Classification { USUAL_EPOCHS_FOR_CLASSES } else { USUAL_EPOCHS_FOR_NUMBERS };
-    FEWEST_STEPS.div_ceil(steps_per_epoch).max((MOST_ROWS_SEEN / rows).clamp(FEWEST_EPOCHS, usual))
+    let has_classes = task == Task::Classification;
+    let fewest_steps = if has_classes { FEWEST_STEPS_FOR_CLASSES } else { FEWEST_STEPS_FOR_NUMBERS };
+    let usual = if has_classes { USUAL_EPOCHS_FOR_CLASSES } else { USUAL_EPOCHS_FOR_NUMBERS };
+    fewest_steps.div_ceil(steps_per_epoch).max((MOST_ROWS_SEEN / rows).clamp(FEWEST_EPOCHS, usual))
 }

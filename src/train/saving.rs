@@ -35,7 +35,7 @@ impl Training<'_> {
             tensors.add_list(&format!("history.{index}"), &monitor.history);
         }
         let header = Header { owner: owner.to_owned(), epoch: self.epoch, monitors: &self.monitors };
-        files::write(path, tensors.seal(&header))
+        files::write_unsynced(path, tensors.seal(&header))
     }
 
     /// Goes on from what [`Self::save`] wrote for the same owner. After an error nothing has changed.
