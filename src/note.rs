@@ -35,6 +35,19 @@ pub enum Note {
         column: String,
         spellings: Vec<String>,
     },
+    TrailingZeros {
+        column: String,
+        spellings: Vec<String>,
+    },
+    MissingCodes {
+        columns: Vec<String>,
+        codes: Vec<f64>,
+    },
+    /// Cells such as `<0.26` that no input marks.
+    AtLimits {
+        cells: usize,
+        columns: Vec<String>,
+    },
     UnmatchedLabels {
         labels: Vec<String>,
     },
@@ -208,6 +221,18 @@ impl Display for Note {
             Self::TwinSpellings { column, spellings } => {
                 let spellings = listed(spellings);
                 write!(out, "In {}, only the last mark sets these apart from other values: {spellings}.", quoted(column))
+            }
+            Self::TrailingZeros { column, spellings } => {
+                write!(out, "{} has both {}, so its last zeros count, as they do in codes.", quoted(column), listed(spellings))
+            }
+            Self::MissingCodes { columns, codes } => write!(
+                out,
+                "Read as missing in {}, as a usual code far from the other values: {}. data.missing replaces this rule.",
+                listed(columns),
+                listed(codes.iter().map(f64::to_string))
+            ),
+            Self::AtLimits { cells, columns } => {
+                write!(out, "{} gave only a limit, such as `<1`, and counted as that number.", cells_of(cells, columns))
             }
             Self::UnmatchedLabels { labels } => write!(out, "data.labels lists {}, which no row has.", listed(labels)),
             Self::RareClasses { classes } => {

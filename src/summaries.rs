@@ -31,6 +31,39 @@ pub(crate) fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> Opt
     Some(below + (above - below) * position.fract())
 }
 
+/// The ends of some values, of which NaN is missing. They are infinite if all are.
+#[derive(Clone, Copy)]
+pub(crate) struct Extent {
+    pub least: f64,
+    pub most: f64,
+    pub has_missing: bool,
+}
+
+impl Extent {
+    /// In one pass, with lanes that the compiler can keep in vectors.
+    pub fn of(values: &[f64]) -> Self {
+        const LANES: usize = 8;
+        let mut least = [f64::INFINITY; LANES];
+        let mut most = [f64::NEG_INFINITY; LANES];
+        let mut missing = [0_u64; LANES];
+        let mut absorb = |part: &[f64]| {
+            for (lane, &value) in part.iter().enumerate() {
+                least[lane] = if value < least[lane] { value } else { least[lane] };
+                most[lane] = if value > most[lane] { value } else { most[lane] };
+                missing[lane] += u64::from(value.is_nan());
+            }
+        };
+        let (parts, rest) = values.as_chunks::<LANES>();
+        parts.iter().for_each(|part| absorb(part));
+        absorb(rest);
+        Self {
+            least: least.into_iter().fold(f64::INFINITY, f64::min),
+            most: most.into_iter().fold(f64::NEG_INFINITY, f64::max),
+            has_missing: missing != [0; LANES],
+        }
+    }
+}
+
 /// Four sums at a time, which the compiler can keep in vectors.
 pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
     let (a, a_rest) = a.as_chunks::<4>();

@@ -4,9 +4,10 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Encoded, Feature, FeatureKind, Inputs};
+use super::{Encoded, Feature, FeatureKind, Inputs, Schema};
 use crate::Note;
 use crate::summaries::{mean, variance};
+use crate::table::is_zero_padded;
 use crate::wording::counted;
 
 /// A class with fewer rows is scored unreliably.
@@ -119,52 +120,85 @@ impl std::fmt::Display for Role {
     }
 }
 
-/// Writes a feature into its column's account. A level effect adds to what its category has written.
-pub(super) fn describe(feature: &Feature, column: &Encoded, account: &mut ColumnAccount) {
-    let (role, mut details) = match &feature.kind {
-        FeatureKind::Number { .. } => (Role::Number, Vec::new()),
-        FeatureKind::Boolean { .. } => (Role::Boolean, Vec::new()),
-        FeatureKind::Category { levels, pooled } => {
-            let mut details = vec![counted(levels.len(), "level")];
-            details.extend(levels.iter().any(String::is_empty).then(|| "one for missing".into()));
-            details.extend((!pooled.is_empty()).then(|| format!("and {} rare ones pooled", pooled.len())));
-            (Role::Category, details)
+/// Writes a column's features into its account. Level effects add to what their category has written.
+pub(super) fn describe(features: &[Feature], columns: &[Encoded], account: &mut ColumnAccount) {
+    let rows_where = |column: &Encoded, holds: fn(f64) -> bool| match column {
+        Encoded::Numbers { values, .. } => values.iter().filter(|&&value| holds(value)).count(),
+        Encoded::Levels { .. } => 0,
+    };
+    let mut details = Vec::new();
+    for (place, (feature, column)) in features.iter().zip(columns).enumerate() {
+        if let FeatureKind::Number { indicator: true, .. } | FeatureKind::Boolean { indicator: true } = feature.kind {
+            account.filled = rows_where(column, f64::is_nan);
+            details.extend((account.filled > 0).then(|| format!("{} missing, filled with the median", account.filled)));
         }
-        FeatureKind::LevelEffect { .. } => {
-            if !std::mem::replace(&mut account.has_level_effects, true) {
-                account.detail += "; each level's effect on the target is an input too";
+        match &feature.kind {
+            FeatureKind::Number { missing_codes, undetected, .. } => {
+                account.role = Role::Number;
+                details.extend(missing_codes.iter().map(|code| format!("{code} counts as missing")));
+                details.extend(undetected.map(|least| format!("a limit that is not stated counts as {least}")));
             }
-            return;
+            FeatureKind::Boolean { .. } => account.role = Role::Boolean,
+            FeatureKind::Limit { side } => {
+                details.push(format!("{} {side} a limit, read as it and marked", rows_where(column, |on| on > 0.0)));
+            }
+            FeatureKind::Ticked { .. } if place > 0 => {}
+            FeatureKind::Ticked { option, .. } => {
+                account.role = Role::Category;
+                details.push(counted(features.len() - usize::from(option.is_empty()), "ticked option"));
+                details.extend(option.is_empty().then(|| "and an input for missing".into()));
+            }
+            FeatureKind::Category { levels, pooled } => {
+                account.role = Role::Category;
+                details.push(counted(levels.len(), "level"));
+                details.extend(levels.iter().any(String::is_empty).then(|| "one for missing".into()));
+                details.extend((!pooled.is_empty()).then(|| format!("and {} rare ones pooled", pooled.len())));
+                let is_padded = levels.iter().chain(pooled).any(|level| is_zero_padded(level.as_bytes()));
+                details.extend(is_padded.then(|| "codes with leading zeros".into()));
+            }
+            FeatureKind::LevelEffect { .. } => account.has_level_effects = true,
         }
-    };
-    let filled = match column {
-        Encoded::Numbers { values, indicator: true } => values.iter().filter(|value| value.is_nan()).count(),
-        _ => 0,
-    };
-    details.extend((filled > 0).then(|| format!("{filled} missing, filled with the median")));
-    *account = ColumnAccount {
-        name: feature.name.clone(),
-        role,
-        detail: details.join(", "),
-        filled,
-        has_level_effects: false,
-    };
+    }
+    if !features[0].is_level_effect() {
+        account.name.clone_from(&features[0].name);
+        account.detail = details.join(", ");
+    }
+    if features.iter().any(Feature::is_level_effect) {
+        account.detail += "; each level's effect on the target is an input too";
+    }
 }
 
 /// What is legal but may mislead.
-pub(super) fn cautions(features: &[Feature], inputs: &Inputs, classes: &[(String, usize)]) -> Vec<Note> {
-    let mut notes = Vec::new();
+pub(super) fn cautions(schema: &Schema, inputs: &Inputs, classes: &[(String, usize)]) -> Vec<Note> {
+    let mut notes = Vec::from_iter(missing_codes(&schema.features, Some((&schema.target, &schema.labels.missing_codes))));
     let rare = classes.iter().filter(|(_, rows)| *rows < RARE_CLASS_ROWS);
     let classes: Vec<String> = rare.map(|(name, _)| name.clone()).collect();
     if !classes.is_empty() {
         notes.push(Note::RareClasses { classes });
     }
-    let coded = features.iter().zip(&inputs.columns).filter(|(_, column)| looks_coded(column));
+    let coded = schema.features.iter().zip(&inputs.columns).filter(|(_, column)| looks_coded(column));
     let columns: Vec<String> = coded.map(|(feature, _)| feature.name.clone()).collect();
     if !columns.is_empty() {
         notes.push(Note::CodedNumbers { columns });
     }
     notes
+}
+
+/// The codes for "missing" in these features, and in a target with its name.
+pub(super) fn missing_codes(features: &[Feature], target: Option<(&String, &Vec<f64>)>) -> Option<Note> {
+    let of_features = features.iter().filter_map(|feature| match &feature.kind {
+        FeatureKind::Number { missing_codes, .. } => Some((&feature.name, missing_codes)),
+        _ => None,
+    });
+    let mut columns = Vec::new();
+    let mut codes: Vec<f64> = Vec::new();
+    for (name, own) in of_features.chain(target) {
+        columns.extend((!own.is_empty()).then(|| name.clone()));
+        codes.extend(own);
+    }
+    codes.sort_by(f64::total_cmp);
+    codes.dedup();
+    (!columns.is_empty()).then_some(Note::MissingCodes { columns, codes })
 }
 
 fn looks_coded(column: &Encoded) -> bool {

@@ -1,8 +1,9 @@
 //! Blocks of columns with no target, for CCA between them.
 
+use super::choices::Declared;
 use super::roles::{Typing, settle_type};
 use super::splitting::{Leads, Search};
-use super::{Encoded, FeatureKind, Inputs, Units};
+use super::{Inputs, Units};
 use crate::config::{ColumnRef, Config};
 use crate::table::{Cells, Source, Want};
 use crate::task::Classes;
@@ -30,7 +31,7 @@ impl ColumnBlocks {
         let heading = &source.heading;
         let x = heading.find_all(Argument::FirstBlock, x)?;
         let y = heading.find_all(Argument::SecondBlock, y)?;
-        let categorical = heading.find_all("data.categorical", &config.data.categorical)?;
+        let declared = Declared::for_each_column(heading, &config.data)?;
         let mut wants = vec![Want::Skip; heading.names.len()];
         for &position in x.iter().chain(&y) {
             if std::mem::replace(&mut wants[position], Want::Infer) != Want::Skip {
@@ -42,30 +43,32 @@ impl ColumnBlocks {
         group_column.into_iter().for_each(|column| wants[column] = Want::Text);
         let skipped_leads = Leads::ask_for(&heading.names, &mut wants, config);
         let mut table = source.read(&wants)?;
-        let notes = Vec::from_iter(super::build::drop_totals(&mut table, &config.data));
+        let mut notes = Vec::from_iter(super::build::drop_totals(&mut table, &config.data));
         let typing = Typing { heading, lines: &table.lines, options: &config.data };
         let groups = group_column.map(|column| typing.complete_levels(&table, column)).transpose()?;
         let leads = Leads::from_skipped(&table, &skipped_leads, typing);
-        let names = x.iter().chain(&y).map(|&position| heading.names[position].as_str()).collect();
+        let mut names = Vec::new();
+        let mut features = Vec::new();
         let mut block = |positions: &[usize]| {
             let mut block = NamedInputs { names: Vec::new(), inputs: Inputs::new(Vec::new()) };
             for &position in positions {
                 let name = &heading.names[position];
                 let cells = std::mem::replace(&mut table.columns[position], Cells::Numbers(Vec::new()));
-                let typed = settle_type(cells, name, categorical.contains(&position), typing)?;
-                let (mut feature, mut column) = typed.encode(name, &config.data);
-                // Incomplete rows are left out of this analysis, so nothing needs marking as missing.
-                if let Encoded::Numbers { indicator, .. } = &mut column {
-                    *indicator = false;
-                    feature.kind = FeatureKind::Number { indicator: false };
+                let typed = settle_type(cells, name, declared[position], typing)?;
+                for (mut feature, mut column) in typed.encode(name, declared[position], typing) {
+                    // Incomplete rows are left out of this analysis, so nothing needs marking as missing.
+                    feature.drop_indicator(&mut column);
+                    names.push(name.as_str());
+                    block.names.extend(feature.input_names());
+                    block.inputs.columns.push(column);
+                    features.push(feature);
                 }
-                block.names.extend(feature.input_names());
-                block.inputs.columns.push(column);
             }
             Ok(block)
         };
         let mut x = block(&x)?;
         let mut y = block(&y)?;
+        notes.extend(super::account::missing_codes(&features, None));
 
         // The search sees both blocks as one table with no target.
         let x_columns = x.inputs.columns.len();

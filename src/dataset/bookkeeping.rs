@@ -1,5 +1,6 @@
 //! Telling identifiers, counters, dates and free text from measurements.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use super::levels::Levels;
@@ -8,12 +9,17 @@ use super::roles::Typed;
 use crate::table::positional_name;
 use crate::wording::quoted;
 
+const EARLY_ROWS: usize = 10_000;
+/// More kinds of ending than this are parts of codes.
+const MOST_UNITS: usize = 4;
+
 /// What a column is, if it is no measurement.
 pub(super) enum Bookkeeping {
     PandasIndex,
     RowCounter,
     Identifier { repeats: usize },
     Dates,
+    Clock,
     FreeText,
     Quantities { example: String },
     LabelCopy,
@@ -27,6 +33,7 @@ impl fmt::Display for Bookkeeping {
             Self::Identifier { repeats: 0 } => out.write_str("an identifier"),
             Self::Identifier { repeats } => write!(out, "an identifier with {repeats} repeats"),
             Self::Dates => out.write_str("dates"),
+            Self::Clock => out.write_str("times that rise with the rows"),
             Self::FreeText => out.write_str("free text"),
             Self::Quantities { example } => {
                 write!(out, "numbers with units, such as {}; remove the units to use them as numbers", quoted(example))
@@ -40,8 +47,11 @@ impl fmt::Display for Bookkeeping {
 pub(super) fn recognise(column: &Typed, name: &str, has_header: bool, classes: usize) -> Option<Bookkeeping> {
     match column {
         _ if name.starts_with("__index_level_") => Some(Bookkeeping::PandasIndex),
-        Typed::Numbers(values) => numeric_identifier(values, name, has_header, classes),
-        Typed::Booleans(_) => None,
+        Typed::Numbers(numbers) if numbers.sides.is_empty() => {
+            numeric_identifier(&numbers.values, name, has_header, classes)
+        }
+        Typed::Durations(numbers) => is_clock(&numbers.values).then_some(Bookkeeping::Clock),
+        Typed::Numbers(_) | Typed::Booleans(_) | Typed::Options(_) => None,
         Typed::Levels(levels) => textual_identifier(levels, name),
     }
 }
@@ -57,6 +67,14 @@ fn numeric_identifier(values: &[f64], name: &str, has_header: bool, classes: usi
     if are_dates(&values, name) {
         return Some(Bookkeeping::Dates);
     }
+    // pandas and R write their row labels first, under no name.
+    let is_first_unnamed = name == positional_name(0);
+    // Most measurements repeat a value early, which spares sorting them.
+    let mut seen = HashSet::new();
+    let repeats_early = values.iter().take(EARLY_ROWS).any(|value| !seen.insert(value.to_bits()));
+    if repeats_early && !is_first_unnamed && !is_named_as_identifier(name) {
+        return None;
+    }
     let rows = values.len();
     values.sort_unstable_by(f64::total_cmp);
     values.dedup();
@@ -65,8 +83,6 @@ fn numeric_identifier(values: &[f64], name: &str, has_header: bool, classes: usi
     let span = values.last()? - values.first()? + 1.0;
     // A measurement would repeat a value: the chance of no tie is about exp(-rows² / 2 span), here under 1 in 1,000.
     let too_unique = distinct == rows && (rows * rows) as f64 > 14.0 * span;
-    // pandas and R write their row labels first, under no name.
-    let is_first_unnamed = name == positional_name(0);
     let row_labels = is_first_unnamed && has_header && 2 * distinct > rows;
     let serial_numbers = is_first_unnamed && rows >= 50 && 10 * distinct >= 9 * rows && least >= 1000.0;
     let named = is_named_as_identifier(name) && (distinct > 10 || distinct == rows);
@@ -85,6 +101,11 @@ fn is_counter(values: &[f64], classes: usize) -> bool {
             && restarts() <= 2 * classes
     };
     values.len() >= 6 && steps().take(4).any(keeps_to)
+}
+
+/// Durations come in any order, but a log's times of day nearly always rise.
+fn is_clock(seconds: &[f64]) -> bool {
+    10 * seconds.windows(2).filter(|pair| pair[1] >= pair[0]).count() >= 8 * seconds.len()
 }
 
 /// Written as 20240131, or as seconds or milliseconds since 1970 under a name that says so.
@@ -110,17 +131,27 @@ fn textual_identifier(levels: &Levels, name: &str) -> Option<Bookkeeping> {
         Some(Bookkeeping::Dates)
     } else if sentences && (nearly_unique || share(&|_, count| count == 1) >= 0.3) {
         Some(Bookkeeping::FreeText)
-    } else if nearly_unique && !is_named_as_identifier(name) && share(&|level, _| is_quantity(level)) >= 0.9 {
-        Some(Bookkeeping::Quantities { example: levels.present().next()?.0.into() })
+    } else if nearly_unique && !is_named_as_identifier(name) && let Some(example) = quantity_among(levels) {
+        Some(Bookkeeping::Quantities { example: example.into() })
     } else {
         (nearly_unique || (is_named_as_identifier(name) && distinct > 10))
             .then_some(Bookkeeping::Identifier { repeats: rows - distinct })
     }
 }
 
-fn is_quantity(cell: &str) -> bool {
-    let number = cell.trim_end_matches(|c: char| !c.is_ascii_digit());
-    number.len() < cell.len() && number.replace(',', ".").parse::<f64>().is_ok()
+/// A level with a unit, if nearly all are numbers and they have only a few units.
+fn quantity_among(levels: &Levels) -> Option<&str> {
+    let units: Vec<&str> = levels.present().filter_map(|(level, _)| unit_of(level)).collect();
+    let kinds: HashSet<&str> = units.iter().copied().collect();
+    let are_quantities = 10 * units.len() >= 9 * levels.present().count() && kinds.len() <= MOST_UNITS;
+    let mut with_unit = levels.present().filter(|(level, _)| unit_of(level).is_some_and(|unit| !unit.is_empty()));
+    with_unit.next().map(|(level, _)| level).filter(|_| are_quantities)
+}
+
+/// What follows the number that a cell starts with, which is nothing for a bare number.
+fn unit_of(cell: &str) -> Option<&str> {
+    let unit = cell.trim_start_matches(|c: char| c.is_ascii_digit() || "+-.,".contains(c));
+    cell[..cell.len() - unit.len()].replace(',', ".").parse::<f64>().is_ok().then(|| unit.trim())
 }
 
 /// Day, month and year in any order, such as `2024-01-31`, `1/31/24 09:00` or `31 Jan 2024`.

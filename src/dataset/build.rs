@@ -7,7 +7,7 @@ use super::selection::{Features, Remarks, Selector};
 use super::splitting::{Leads, Search, Timeline};
 use super::target::{Target, TargetColumn};
 use super::test_file::TrainingGroups;
-use super::{Binding, Dataset, Encoded, FeatureKind, Schema, Unit, Units, builtin, fingerprint};
+use super::{Binding, Dataset, Schema, Unit, Units, builtin, fingerprint, near_leaks};
 use crate::config::{ColumnRef, Config, DataConfig, RecipeName};
 use crate::summaries::pick;
 use crate::table::{Heading, Hints, Source, Table};
@@ -100,8 +100,9 @@ impl Dataset {
         dataset.add_level_effects(&mut features.positions);
         dataset.complete_account(&features.positions);
         if !config.data.as_given {
-            let cautions = account::cautions(&dataset.schema.features, &dataset.inputs, &dataset.account.classes);
+            let cautions = account::cautions(&dataset.schema, &dataset.inputs, &dataset.account.classes);
             dataset.account.notes.extend(cautions);
+            dataset.account.notes.extend(near_leaks::find(&dataset));
         }
         let row_hashes = dataset.inputs.row_hashes();
         dataset.rows_hash = fingerprint(&row_hashes);
@@ -124,14 +125,9 @@ impl Dataset {
         self.many_levels.iter_mut().for_each(|category| category.codes = pick(&category.codes, &kept));
         self.folds.iter_mut().for_each(|folds| *folds = pick(folds, &kept));
         self.timeline.iter_mut().for_each(|timeline| timeline.times = pick(&timeline.times, &kept));
-        for (column, feature) in self.inputs.columns.iter_mut().zip(&mut self.schema.features) {
-            if let Encoded::Numbers { indicator, .. } = column
-                && let FeatureKind::Number { indicator: marked } | FeatureKind::Boolean { indicator: marked } =
-                    &mut feature.kind
-            {
-                *indicator &= !remove_indicators;
-                *marked = *indicator;
-            }
+        if remove_indicators {
+            let features = self.schema.features.iter_mut().zip(&mut self.inputs.columns);
+            features.for_each(|(feature, column)| feature.drop_indicator(column));
         }
         let has_one_class = self.targets.classes().is_some_and(|classes| classes.present(&self.all_own_rows()) < 2);
         if kept.is_empty() || has_one_class {
@@ -145,8 +141,11 @@ impl Dataset {
         let counts = self.targets.classes().map(|classes| classes.counts(&self.all_own_rows())).unwrap_or_default();
         let account = &mut self.account;
         let features = &self.schema.features;
-        for ((feature, column), &position) in features.iter().zip(&self.inputs.columns).zip(positions) {
-            account::describe(feature, column, &mut account.columns[position]);
+        let mut start = 0;
+        for same in positions.chunk_by(|position, next| position == next) {
+            let span = start..start + same.len();
+            start = span.end;
+            account::describe(&features[span.clone()], &self.inputs.columns[span], &mut account.columns[same[0]]);
         }
         account.rows = self.own_rows;
         account.classes = self.schema.labels.classes.iter().cloned().zip(counts).collect();
@@ -223,7 +222,7 @@ impl<'a> Reader<'a> {
     fn found_groups(&mut self, units: &Units, features: &mut Features) -> Option<TrainingGroups> {
         let Unit::Group { column } = &units.unit else { return None };
         let position = self.heading.position_of(column)?;
-        if self.inherited.is_none() && !self.choices.trusted[position] && features.positions != [position] {
+        if self.inherited.is_none() && !self.choices.trusted[position] && features.has_any_besides(&[position]) {
             features.remove(position);
         }
         self.account.columns[position].role = Role::Splitting;

@@ -25,10 +25,11 @@ impl Encoded {
         }
     }
 
-    pub fn hash(&self) -> u128 {
+    /// Of the first `rows`, or all if there are fewer.
+    pub fn hash(&self, rows: usize) -> u128 {
         xxhash_rust::xxh3::xxh3_128(match self {
-            Self::Numbers { values, .. } => bytemuck::cast_slice(values),
-            Self::Levels { codes, .. } => bytemuck::cast_slice(codes),
+            Self::Numbers { values, .. } => bytemuck::cast_slice(&values[..rows.min(values.len())]),
+            Self::Levels { codes, .. } => bytemuck::cast_slice(&codes[..rows.min(codes.len())]),
         })
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::levels::{Levels, index_by_key, key, sort_by_name, standard_spelling};
+use super::levels::{Levels, Spelling, index_by_key, key, sort_by_name};
 use super::ranges::Range;
 use crate::config::{DataConfig, Word};
 use crate::table::{Heading, Notation, Text};
@@ -13,6 +13,8 @@ use crate::{Error, Result, limits};
 
 /// Beside ranges, one value may stay a class of its own, as 0 does beside `>0`. More show a gap between the ranges.
 const MOST_UNCUT_VALUES: usize = 1;
+/// Among classes, a code such as 88 or 99 is as likely to mean "other".
+const CLASS_CODES: std::ops::Range<f64> = 0.0..100.0;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Labels {
@@ -23,18 +25,27 @@ pub(crate) struct Labels {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     ranges: Vec<(Range, String)>,
     pub match_case: bool,
-}
-
-/// The key of a label as a config spells it. It may be a mark such as `NA` that the user claims for a class.
-fn label_key(label: &str, notation: &Notation, match_case: bool) -> String {
-    let standard = standard_spelling(label.trim(), notation);
-    key(if standard.is_empty() { label.trim() } else { &standard }, match_case)
+    #[serde(default)]
+    spelling: Spelling,
+    /// Values such as -999 that mean "no target", whether the others are classes or numbers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) missing_codes: Vec<f64>,
 }
 
 impl Labels {
     /// For a target of numbers.
-    pub(super) fn none(match_case: bool) -> Self {
-        Self { match_case, ..Self::default() }
+    pub(super) fn none(match_case: bool, missing_codes: Vec<f64>) -> Self {
+        Self { match_case, missing_codes, ..Self::default() }
+    }
+
+    /// The key of a label as a config spells it. It may be a mark such as `NA` that the user claims for a class.
+    fn label_key(&self, label: &str, notation: &Notation) -> String {
+        let standard = self.spelling.standard(label.trim(), notation);
+        key(if standard.is_empty() { label.trim() } else { &standard }, self.match_case)
+    }
+
+    fn is_missing_code(&self, cell: &str, notation: &Notation) -> bool {
+        notation.number(cell.as_bytes()).is_some_and(|value| self.missing_codes.contains(&value))
     }
 
     pub(super) fn cuts_ranges(&self) -> bool {
@@ -42,13 +53,20 @@ impl Labels {
     }
 
     /// The classes of a target column, after recoding.
-    pub(super) fn fit(text: &Text, heading: &Heading, options: &DataConfig) -> Result<Self> {
-        let mut labels = Self::none(options.match_case);
+    pub(super) fn fit(text: &Text, heading: &Heading, options: &DataConfig, missing_codes: Vec<f64>) -> Result<Self> {
+        let spelling = Spelling::of_cells(&text.spellings, &heading.notation);
+        let mut labels = Self { spelling, ..Self::none(options.match_case, Vec::new()) };
         labels.recode(&options.labels, &heading.notation)?;
+        let is_missing = |code: &f64| {
+            let is_claimed = labels.recoded.contains_key(&code.to_string());
+            !is_claimed && (labels.cuts_ranges() || !CLASS_CODES.contains(code))
+        };
+        labels.missing_codes = missing_codes.into_iter().filter(is_missing).collect();
         let recoded = |cell: &String| labels.recoded_class(cell, &heading.notation);
         let mut rest = text.clone();
-        rest.spellings.iter_mut().filter(|cell| recoded(cell).is_some()).for_each(String::clear);
-        let own = Levels::of(&rest, &heading.notation, options.match_case);
+        let is_settled = |cell: &String| recoded(cell).is_some() || labels.is_missing_code(cell, &heading.notation);
+        rest.spellings.iter_mut().filter(|cell| is_settled(cell)).for_each(String::clear);
+        let own = Levels::spelled(&rest, &heading.notation, options.match_case, spelling);
 
         let mut seen = HashSet::new();
         let names = text.spellings.iter().filter_map(recoded).chain(own.present().map(|(name, _)| name));
@@ -68,7 +86,7 @@ impl Labels {
                     let problem = format!("{} {fault} both {} and {}", quoted(label), quoted(other), quoted(class));
                     Err(Error::setting("data.labels", problem))
                 };
-                let earlier = added.insert(label_key(label, notation, self.match_case), class.clone());
+                let earlier = added.insert(self.label_key(label, notation), class.clone());
                 if let Some(other) = earlier.filter(|other| other != class) {
                     return refuse("is listed under", &other);
                 }
@@ -95,7 +113,7 @@ impl Labels {
         text: &Text,
         notation: &Notation,
     ) -> Vec<String> {
-        let key = |label: &str| label_key(label, notation, self.match_case);
+        let key = |label: &str| self.label_key(label, notation);
         let present: HashSet<String> = text.spellings.iter().map(|cell| key(cell)).collect();
         let holds_a_cell = |range: Range| {
             text.spellings.iter().filter_map(|cell| notation.number(cell.as_bytes())).any(|value| range.contains(value))
@@ -106,10 +124,10 @@ impl Labels {
 
     fn recoded_class(&self, cell: &str, notation: &Notation) -> Option<&str> {
         let by_range = || {
-            let value = notation.number(cell.as_bytes())?;
+            let value = notation.number(cell.as_bytes()).filter(|value| !self.missing_codes.contains(value))?;
             self.ranges.iter().find(|(range, _)| range.contains(value)).map(|(_, class)| class)
         };
-        self.recoded.get(&label_key(cell, notation, self.match_case)).or_else(by_range).map(String::as_str)
+        self.recoded.get(&self.label_key(cell, notation)).or_else(by_range).map(String::as_str)
     }
 
     /// Refuses a target that is not a set of classes.
@@ -136,8 +154,8 @@ impl Labels {
     /// The class that a setting names.
     pub fn find(&self, name: &str) -> Option<usize> {
         let notation = Notation::new('.', &DataConfig { match_case: self.match_case, ..DataConfig::default() });
-        let wanted = label_key(name, &notation, self.match_case);
-        self.classes.iter().position(|class| label_key(class, &notation, self.match_case) == wanted)
+        let wanted = self.label_key(name, &notation);
+        self.classes.iter().position(|class| self.label_key(class, &notation) == wanted)
     }
 
     /// Each row's class, or `None` if it has no label. Labels that belong to no class are an error.
@@ -145,7 +163,8 @@ impl Labels {
         let index: HashMap<String, u32> = index_by_key(&self.classes, self.match_case);
         let mut unknown = Vec::new();
         let class_of = |cell: &String| {
-            let standard = standard_spelling(cell, &heading.notation);
+            let is_code = self.is_missing_code(cell, &heading.notation);
+            let standard = if is_code { String::new() } else { self.spelling.standard(cell, &heading.notation) };
             let name = self.recoded_class(cell, &heading.notation).unwrap_or(&standard);
             let class = index.get(&key(name, self.match_case)).copied();
             unknown.extend((class.is_none() && !name.is_empty()).then(|| cell.clone()));

@@ -2,27 +2,76 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::Note;
 use crate::summaries::pick;
-use crate::table::{Notation, Text};
+use crate::table::{Notation, Text, is_dot_mark};
 
-/// A cell's standard spelling: empty if missing, `1` for `1.0`, and single spaces. Codes such as `007` are kept.
-pub(super) fn standard_spelling(cell: &str, notation: &Notation) -> String {
-    if notation.is_missing(cell) {
-        return String::new();
-    }
-    let digits = cell.trim_start_matches(['+', '-']).as_bytes();
-    let plain = digits.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'.' | b',')) && digits.len() <= 15;
-    // NumPy saves whole numbers as 1.000e+00.
-    let scientific = cell.contains('.') && (cell.contains("e+") || cell.contains("e-"));
-    match notation.number(cell.as_bytes()).filter(|_| !notation.keeps_spellings) {
-        Some(value) if (plain || scientific) && !value.is_nan() && !matches!(digits, [b'0', b'0'..=b'9', ..]) => {
-            value.to_string()
+/// What a column's cells, taken together, say about how to read each.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Spelling {
+    /// The column has both `250.1` and `250.10`, so it holds codes, whose last zeros count.
+    keeps_zeros: bool,
+    /// `.` and `.a` are missing, as in Stata and SAS.
+    dots_are_missing: bool,
+}
+
+impl Spelling {
+    /// Dots are levels beside other marks, such as `+` or `.py`, and where there is nothing else.
+    pub fn of_cells(cells: &[String], notation: &Notation) -> Self {
+        let others = || cells.iter().filter(|cell| !is_dot_mark(cell) && !notation.is_missing(cell));
+        let is_mark = |cell: &String| {
+            let is_extension = cell.strip_prefix('.').is_some_and(|rest| rest.starts_with(char::is_alphabetic));
+            is_extension || !cell.contains(char::is_alphanumeric)
+        };
+        Self {
+            keeps_zeros: !twins_by_zeros(cells).is_empty(),
+            dots_are_missing: notation.has_usual_marks() && others().next().is_some() && !others().any(is_mark),
         }
-        _ => cell.split_whitespace().collect::<Vec<_>>().join(" "),
     }
+
+    /// That of the column which gave these levels.
+    fn of_levels(names: &[&String], notation: &Notation) -> Self {
+        Self {
+            keeps_zeros: !twins_by_zeros(names.iter().copied()).is_empty(),
+            dots_are_missing: notation.has_usual_marks() && !names.iter().any(|name| is_dot_mark(name)),
+        }
+    }
+
+    /// A cell's standard spelling: empty if missing, `1` for `1.0`, and single spaces. Codes such as `007` are kept.
+    pub fn standard(self, cell: &str, notation: &Notation) -> String {
+        if notation.is_missing(cell) || (self.dots_are_missing && is_dot_mark(cell)) {
+            return String::new();
+        }
+        let digits = cell.trim_start_matches(['+', '-']).as_bytes();
+        let plain = digits.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'.' | b',')) && digits.len() <= 15;
+        // NumPy saves whole numbers as 1.000e+00.
+        let scientific = cell.contains('.') && (cell.contains("e+") || cell.contains("e-"));
+        match notation.number(cell.as_bytes()).filter(|_| !notation.keeps_spellings) {
+            Some(value) if (plain || scientific) && !value.is_nan() && !matches!(digits, [b'0', b'0'..=b'9', ..]) => {
+                let mark = if notation.decimal_comma { ',' } else { '.' };
+                let decimals = cell.split_once(mark).map_or(0, |(_, fraction)| fraction.len());
+                if self.keeps_zeros && plain && decimals > 1 { format!("{value:.decimals$}") } else { value.to_string() }
+            }
+            _ => cell.split_whitespace().collect::<Vec<_>>().join(" "),
+        }
+    }
+}
+
+/// The first two of some distinct cells that are one fraction but for their last zeros; empty if there are none.
+fn twins_by_zeros<'a>(cells: impl IntoIterator<Item = &'a String>) -> Vec<String> {
+    let stem_of = |cell: &'a str| {
+        let stem = cell.trim_end_matches('0');
+        let (whole, fraction) = stem.split_once(['.', ','])?;
+        let are_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+        (are_digits(whole) && are_digits(fraction)).then_some(stem)
+    };
+    let mut by_stem = HashMap::new();
+    let twins = cells.into_iter().find_map(|cell| Some(vec![by_stem.insert(stem_of(cell)?, cell)?.clone(), cell.clone()]));
+    twins.unwrap_or_default()
 }
 
 /// What two standard spellings of one level have in common.
@@ -45,7 +94,11 @@ pub(crate) struct Levels {
 
 impl Levels {
     pub fn of(text: &Text, notation: &Notation, match_case: bool) -> Self {
-        let standard: Vec<String> = text.spellings.iter().map(|cell| standard_spelling(cell, notation)).collect();
+        Self::spelled(text, notation, match_case, Spelling::of_cells(&text.spellings, notation))
+    }
+
+    pub(super) fn spelled(text: &Text, notation: &Notation, match_case: bool, spelling: Spelling) -> Self {
+        let standard: Vec<String> = text.spellings.iter().map(|cell| spelling.standard(cell, notation)).collect();
         let counts = text.counts();
         let mut by_key: BTreeMap<String, Vec<usize>> = BTreeMap::new();
         for (index, spelling) in standard.iter().enumerate() {
@@ -89,6 +142,10 @@ impl Levels {
         if !spellings.is_empty() {
             notes.push(Note::TwinSpellings { column: column.into(), spellings });
         }
+        let spellings = twins_by_zeros(&self.names);
+        if !spellings.is_empty() {
+            notes.push(Note::TrailingZeros { column: column.into(), spellings });
+        }
         notes
     }
 }
@@ -109,8 +166,10 @@ pub(super) fn find_levels<'a>(
     notation: &Notation,
     match_case: bool,
 ) -> Vec<u32> {
+    let names: Vec<&String> = names.into_iter().collect();
+    let spelling = Spelling::of_levels(&names, notation);
     let known = index_by_key(names, match_case);
-    let find = |cell: &String| known.get(&key(&standard_spelling(cell, notation), match_case)).copied();
+    let find = |cell: &String| known.get(&key(&spelling.standard(cell, notation), match_case)).copied();
     let by_spelling: Vec<u32> = text.spellings.iter().map(|cell| find(cell).unwrap_or(u32::MAX)).collect();
     pick(&by_spelling, &text.codes)
 }

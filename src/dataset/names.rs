@@ -14,6 +14,11 @@ pub(super) fn is_named_as_identifier(name: &str) -> bool {
         || matches!(words[..], ["index" | "row" | "rownames" | "rowid" | "subject" | "patient"] | ["unnamed", _])
 }
 
+pub(super) fn is_named_as_code(name: &str) -> bool {
+    let says_code = |word: &String| ["zip", "postal", "plz", "fips"].contains(&word.as_str()) || word.ends_with("code");
+    is_named_as_identifier(name) || words(name).iter().any(says_code)
+}
+
 pub(super) fn is_named_as_time(name: &str) -> bool {
     let says_time = |word: &String| {
         ["ts", "at", "created"].contains(&word.as_str()) || word.contains("time") || word.contains("date")

@@ -1,23 +1,33 @@
 //! What each column holds, and whether it is fit to be an input.
 
+use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::choices::Declared;
 use super::levels::Levels;
-use super::names::is_named_as_identifier;
-use super::schema::{self, FeatureKind};
-use super::{Encoded, Feature};
+use super::measurements::{Measurements, Spelled, boolean, seconds};
+use super::names::{is_named_as_code, is_named_as_identifier};
+use super::options::Options;
+use super::{Encoded, Feature, FeatureKind};
 use crate::config::DataConfig;
-use crate::summaries::pick;
-use crate::table::{Cells, Heading, Text, read_dates};
+use crate::summaries::{Extent, pick};
+use crate::table::{Cells, Heading, Notation, Text, is_zero_padded, read_dates};
 use crate::{Error, Result};
 
 pub(super) const DEFAULT_MAX_LEVELS: usize = 32;
+/// So many distinct numbers are more than a scale's steps.
+const FEW_VALUES: usize = 10;
 
 /// A column with its type settled.
 pub(super) enum Typed {
-    Numbers(Vec<f64>),
+    Numbers(Measurements),
+    /// Cells such as `0:27:34`, in seconds.
+    Durations(Measurements),
     Booleans(Vec<f64>),
     Levels(Levels),
+    Options(Options),
 }
 
 /// What it takes to read a table's cells, and to say where one is wrong.
@@ -29,40 +39,38 @@ pub(super) struct Typing<'a> {
 }
 
 /// Settles a column's type. A stray word among numbers is an error, never a reason to make a category of them.
-pub(super) fn settle_type(cells: Cells, name: &str, categorical: bool, typing: Typing) -> Result<Typed> {
+pub(super) fn settle_type(cells: Cells, name: &str, declared: Declared, typing: Typing) -> Result<Typed> {
     let Typing { heading, lines, options } = typing;
-    let levels = |text: &Text| Typed::Levels(Levels::of(text, &heading.notation, options.match_case));
+    let notation = &heading.notation;
+    let levels = |text: &Text| Typed::Levels(Levels::of(text, notation, options.match_case));
     let text = match cells {
-        _ if categorical => return Ok(levels(&cells.to_text())),
-        Cells::Numbers(values) => return Ok(Typed::Numbers(values)),
+        _ if declared == Declared::Levels => return Ok(levels(&cells.to_text())),
+        Cells::Numbers(values) => return Ok(Typed::Numbers(values.into())),
         Cells::Text(text) => text,
     };
-    let mut numbers = Tally::default();
-    let mut words = Tally::default();
-    for (cell, count) in text.spellings.iter().zip(text.counts()) {
-        match heading.notation.number(cell.as_bytes()) {
-            Some(value) if value.is_nan() => {}
-            Some(_) => numbers.add(count),
-            None => words.add(count),
+    let spelled = Spelled { text: &text, name, heading, lines };
+    if declared == Declared::Numbers {
+        return spelled.fit_numbers().map(Typed::Numbers);
+    }
+    if let Some(ticked) = Options::fit(&text, notation, options.match_case) {
+        return Ok(Typed::Options(ticked));
+    }
+    let census = Census::of(&text, notation);
+    if census.words.rows > 0 && text.spellings.iter().all(|cell| boolean(cell, notation).is_some()) {
+        return spelled.booleans().map(Typed::Booleans);
+    }
+    if census.durations.distinct > FEW_VALUES && census.durations.rows == census.words.rows {
+        return spelled.fit_numbers().map(Typed::Durations);
+    }
+    if !census.are_numbers(name) || (!options.as_given && census.are_padded_codes(name)) {
+        return Ok(levels(&text));
+    }
+    spelled.fit_numbers().map(Typed::Numbers).map_err(|error| match error {
+        Error::Line { table, line, problem } => {
+            Error::Line { table, line, problem: problem + ", data.categorical or data.exclude" }
         }
-    }
-    let is_boolean = |cell: &String| schema::boolean(cell, &heading.notation).is_some();
-    if words.rows > 0 && text.spellings.iter().all(is_boolean) {
-        return schema::to_numbers(&text, name, true, heading, lines).map(Typed::Booleans);
-    }
-    let share = numbers.rows as f64 / (numbers.rows + words.rows).max(1) as f64;
-    let measured = numbers.distinct > 10 && (share >= 0.9 || (share >= 0.5 && numbers.distinct > 4 * words.distinct));
-    if words.rows == 0 || share >= 0.98 || (measured && !is_named_as_identifier(name)) {
-        return schema::to_numbers(&text, name, false, heading, lines).map(Typed::Numbers).map_err(
-            |error| match error {
-                Error::Line { table, line, problem } => {
-                    Error::Line { table, line, problem: problem + ", data.categorical or data.exclude" }
-                }
-                other => other,
-            },
-        );
-    }
-    Ok(levels(&text))
+        other => other,
+    })
 }
 
 #[derive(Default)]
@@ -78,23 +86,109 @@ impl Tally {
     }
 }
 
+/// The kinds of cell in a column of text, but for the missing ones.
+#[derive(Default)]
+struct Census {
+    numbers: Tally,
+    limits: Tally,
+    words: Tally,
+    /// Among the numbers.
+    fractions: Tally,
+    zero_padded: Tally,
+    /// The numbers of digits alone, by their length.
+    by_width: HashMap<usize, Tally>,
+    largest: f64,
+    /// Among the words.
+    durations: Tally,
+}
+
+impl Census {
+    fn of(text: &Text, notation: &Notation) -> Self {
+        let mut census = Self::default();
+        for (cell, rows) in text.spellings.iter().zip(text.counts()) {
+            match notation.number(cell.as_bytes()) {
+                Some(value) if value.is_nan() => {}
+                Some(value) => census.add_number(cell, value, rows),
+                None if notation.limit(cell).is_some() => census.limits.add(rows),
+                None => {
+                    census.words.add(rows);
+                    seconds(cell).into_iter().for_each(|_| census.durations.add(rows));
+                }
+            }
+        }
+        census
+    }
+
+    fn add_number(&mut self, cell: &str, value: f64, rows: usize) {
+        self.numbers.add(rows);
+        self.largest = self.largest.max(value);
+        if value.fract() != 0.0 {
+            self.fractions.add(rows);
+        }
+        if is_zero_padded(cell.as_bytes()) {
+            self.zero_padded.add(rows);
+        }
+        if cell.bytes().all(|byte| byte.is_ascii_digit()) {
+            self.by_width.entry(cell.len()).or_default().add(rows);
+        }
+    }
+
+    /// Limits with no number beside them, such as `<5` and `>=5`, are the names of bands.
+    fn are_numbers(&self, name: &str) -> bool {
+        let Self { numbers, limits, words, fractions, .. } = self;
+        if numbers.rows == 0 {
+            return limits.rows + words.rows == 0;
+        }
+        let rows = numbers.rows + limits.rows + words.rows;
+        let share = 1.0 - words.rows as f64 / rows as f64;
+        let outnumber_words = numbers.distinct > 4 * words.distinct || 2 * fractions.distinct > rows;
+        let are_measured = numbers.distinct > FEW_VALUES && (share >= 0.9 || (share >= 0.5 && outnumber_words));
+        share >= 0.98 || (are_measured && !is_named_as_identifier(name))
+    }
+
+    /// Digits of one width, some with leading zeros. Quantities are padded too, and then are nearly all different, or
+    /// fill a run of small numbers.
+    fn are_padded_codes(&self, name: &str) -> bool {
+        let Self { numbers, .. } = self;
+        let Some((&width, _)) = self.by_width.iter().find(|(_, tally)| 10 * tally.rows >= 9 * numbers.rows) else {
+            return self.zero_padded.rows > 0 && is_named_as_code(name);
+        };
+        let fills_a_run = width <= 3 && 2.0 * numbers.distinct as f64 >= self.largest;
+        let are_quantities = numbers.distinct > DEFAULT_MAX_LEVELS && (fills_a_run || 2 * numbers.distinct > numbers.rows);
+        self.zero_padded.rows > 0 && self.limits.rows == 0 && (!are_quantities || is_named_as_code(name))
+    }
+}
+
 impl Typed {
+    /// NaN is missing. `None` for a column of words.
+    fn values(&self) -> Option<&[f64]> {
+        match self {
+            Self::Numbers(numbers) | Self::Durations(numbers) => Some(&numbers.values),
+            Self::Booleans(values) => Some(values),
+            Self::Levels(_) | Self::Options(_) => None,
+        }
+    }
+
     /// Why the column can tell nothing, whatever the user asks.
     pub fn useless(&self) -> Option<&'static str> {
         match self {
-            Self::Numbers(values) | Self::Booleans(values) => {
+            Self::Levels(levels) if levels.present().next().is_none() => Some("empty"),
+            Self::Levels(levels) => (levels.names.len() == 1).then_some("constant"),
+            Self::Numbers(numbers) if !numbers.sides.is_empty() => None,
+            _ => {
+                let values = self.values()?;
                 let Some(first) = values.iter().find(|value| !value.is_nan()) else { return Some("empty") };
                 values.iter().all(|value| value == first).then_some("constant")
             }
-            Self::Levels(levels) if levels.present().next().is_none() => Some("empty"),
-            Self::Levels(levels) => (levels.names.len() == 1).then_some("constant"),
         }
     }
 
     /// A code for each row's value, with `u32::MAX` for missing; `None` for measurements.
     pub fn codes(&self) -> Option<Vec<u32>> {
         match self {
-            Self::Numbers(values) if values.iter().all(|value| value.is_nan() || value.fract() == 0.0) => {
+            Self::Numbers(Measurements { values, .. })
+                if values.iter().all(|value| value.is_nan() || value.fract() == 0.0) =>
+            {
                 let mut distinct: Vec<f64> = values.iter().copied().filter(|value| !value.is_nan()).collect();
                 distinct.sort_unstable_by(|a, b| a.total_cmp(b));
                 distinct.dedup();
@@ -112,21 +206,21 @@ impl Typed {
     /// Of a column of dates, numbers that rise with them; `None` if their order cannot be told.
     pub fn times(&self) -> Option<Vec<f64>> {
         match self {
-            Self::Numbers(values) | Self::Booleans(values) => Some(values.clone()),
             Self::Levels(levels) => {
                 let names: Vec<&str> = levels.names.iter().map(String::as_str).collect();
                 Some(pick(&read_dates(&names).ok()?, &levels.codes))
             }
+            _ => self.values().map(<[f64]>::to_vec),
         }
     }
 
     /// Whether values and classes pair off one to one, on enough rows for that to be no accident.
     pub fn copies(&self, labels: &[u32]) -> bool {
         let value = |row: usize| match self {
-            Self::Numbers(values) | Self::Booleans(values) => (!values[row].is_nan()).then(|| values[row].to_bits()),
             Self::Levels(levels) => {
                 (!levels.names[levels.codes[row] as usize].is_empty()).then(|| levels.codes[row].into())
             }
+            _ => Some(self.values()?[row]).filter(|value| !value.is_nan()).map(f64::to_bits),
         };
         let mut class_of = HashMap::new();
         let mut value_of = HashMap::new();
@@ -140,26 +234,28 @@ impl Typed {
         paired && value_of.len() >= 2 && rows >= 12.max(labels.len() / 4)
     }
 
-    pub fn encode(self, name: &str, options: &DataConfig) -> (Feature, Encoded) {
-        let has_missing = |values: &[f64]| values.iter().filter(|value| value.is_nan()).count() > 0;
-        let (kind, column) = match self {
-            Self::Numbers(values) => {
-                let indicator = has_missing(&values);
-                (FeatureKind::Number { indicator }, Encoded::Numbers { values, indicator })
-            }
+    /// The column's features, each with its inputs.
+    pub fn encode(self, name: &str, declared: Declared, typing: Typing) -> Vec<(Feature, Encoded)> {
+        let Typing { heading, options, .. } = typing;
+        let finds_codes = declared != Declared::Numbers && !options.as_given && heading.notation.has_usual_marks();
+        let kinds = match self {
+            Self::Numbers(numbers) => numbers.encode(finds_codes),
+            Self::Durations(numbers) => numbers.encode(false),
             Self::Booleans(values) => {
-                let indicator = has_missing(&values);
-                (FeatureKind::Boolean { indicator }, Encoded::Numbers { values, indicator })
+                let indicator = Extent::of(&values).has_missing;
+                vec![(FeatureKind::Boolean { indicator }, Encoded::Numbers { values, indicator })]
             }
-            Self::Levels(levels) => pool_rare_levels(levels, options.max_levels.unwrap_or(DEFAULT_MAX_LEVELS)),
+            Self::Levels(levels) => vec![pool_rare_levels(levels, options.max_levels.unwrap_or(DEFAULT_MAX_LEVELS))],
+            Self::Options(ticked) => ticked.into_features(),
         };
-        (Feature { name: name.into(), kind }, column)
+        kinds.into_iter().map(|(kind, column)| (Feature { name: name.into(), kind }, column)).collect()
     }
 }
 
 fn pool_rare_levels(all: Levels, most: usize) -> (FeatureKind, Encoded) {
     let mut by_count: Vec<usize> = (0..all.names.len()).collect();
-    by_count.sort_by_key(|&level| std::cmp::Reverse(all.counts[level]));
+    // Ties fall by a hash. In sorted order, being pooled would tell large numbers from small ones.
+    by_count.sort_by_cached_key(|&level| (Reverse(all.counts[level]), xxh3_64(all.names[level].as_bytes())));
     let rare: HashSet<usize> = by_count.into_iter().skip(most).collect();
     let mut levels = Vec::new();
     let mut pooled = Vec::new();

@@ -1,17 +1,16 @@
-//! The columns that a model expects, and encoding any table by them.
+//! The columns that a model expects, and finding them in any table.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::Encoded;
 use super::labels::Labels;
-use super::level_effects::look_up;
-use super::levels::find_levels;
-use super::{Encoded, Inputs};
+use super::measurements::boolean;
 use crate::config::{DataConfig, Task};
-use crate::table::{Cells, Heading, Hints, Notation, Source, Table, Text, Want};
-use crate::wording::{listed, quoted};
+use crate::table::{Heading, Hints, Side, Source, Want, ticks};
+use crate::wording::listed;
 use crate::{Error, Note, Result};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,6 +40,21 @@ pub(crate) enum FeatureKind {
     /// One input, and with `indicator` a second that is 1 where the cell is missing.
     Number {
         indicator: bool,
+        /// Values such as -999 that mean "missing" in this column.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        missing_codes: Vec<f64>,
+        /// The value of cells such as `ND`, which are below a limit that they do not state.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        undetected: Option<f64>,
+    },
+    /// One input, which is 1 for a cell such as `<0.26`. It follows its column's number, which then has the limit.
+    Limit {
+        side: Side,
+    },
+    /// One input, which is 1 where the cell lists `option`. The empty one is missing. A column's options are together.
+    Ticked {
+        option: String,
+        separator: char,
     },
     Boolean {
         indicator: bool,
@@ -65,16 +79,36 @@ impl Feature {
         matches!(self.kind, FeatureKind::LevelEffect { .. })
     }
 
+    /// Takes the input that marks a missing number from the feature and from its `column`.
+    pub(super) fn drop_indicator(&mut self, column: &mut Encoded) {
+        if let FeatureKind::Number { indicator, .. } | FeatureKind::Boolean { indicator } = &mut self.kind
+            && let Encoded::Numbers { indicator: encoded, .. } = column
+        {
+            *indicator = false;
+            *encoded = false;
+        }
+    }
+
+    pub(super) fn option(&self) -> Option<&String> {
+        match &self.kind {
+            FeatureKind::Ticked { option, .. } => Some(option),
+            _ => None,
+        }
+    }
+
     pub fn input_names(&self) -> Vec<String> {
         let name = &self.name;
         match &self.kind {
-            FeatureKind::Number { indicator } | FeatureKind::Boolean { indicator } => {
+            FeatureKind::Number { indicator, .. } | FeatureKind::Boolean { indicator } => {
                 std::iter::once(name.clone()).chain(indicator.then(|| format!("{name}=(missing)"))).collect()
             }
             FeatureKind::Category { levels, pooled } => {
                 let levels = levels.iter().map(|level| if level.is_empty() { "(missing)" } else { level });
                 levels.chain((!pooled.is_empty()).then_some("(other)")).map(|level| format!("{name}={level}")).collect()
             }
+            FeatureKind::Limit { side } => vec![format!("{name}=({side} limit)")],
+            FeatureKind::Ticked { option, .. } if option.is_empty() => vec![format!("{name}=(missing)")],
+            FeatureKind::Ticked { option, .. } => vec![format!("{name}={option}")],
             FeatureKind::LevelEffect { class: None, .. } => vec![format!("{name}=(effect)")],
             FeatureKind::LevelEffect { class: Some(class), .. } => vec![format!("{name}=(effect on {class})")],
         }
@@ -90,31 +124,6 @@ pub(crate) struct Binding {
     pub wants: Vec<Want>,
     /// A warning, if the table's own names could not be used.
     pub note: Option<Note>,
-}
-
-/// Cells unlike any in training, counted by column.
-#[derive(Default)]
-pub(crate) struct Surprises {
-    unseen_levels: BTreeMap<String, usize>,
-    unexpectedly_missing: BTreeMap<String, usize>,
-}
-
-impl Surprises {
-    pub fn add(&mut self, other: Self) {
-        other.unseen_levels.into_iter().for_each(|(name, count)| *self.unseen_levels.entry(name).or_default() += count);
-        for (name, count) in other.unexpectedly_missing {
-            *self.unexpectedly_missing.entry(name).or_default() += count;
-        }
-    }
-
-    pub fn notes(&self) -> Vec<Note> {
-        let note = |counts: &BTreeMap<String, usize>, make: fn(usize, Vec<String>) -> Note| {
-            (!counts.is_empty()).then(|| make(counts.values().sum(), counts.keys().cloned().collect()))
-        };
-        let unseen = note(&self.unseen_levels, |cells, columns| Note::UnseenLevels { cells, columns });
-        let missing = note(&self.unexpectedly_missing, |cells, columns| Note::UnexpectedlyMissing { cells, columns });
-        unseen.into_iter().chain(missing).collect()
-    }
 }
 
 impl Schema {
@@ -155,12 +164,13 @@ impl Schema {
         trained: &DataConfig,
         with_target: bool,
     ) -> Result<(Source, Binding)> {
+        let hints = Hints {
+            names: self.expected_names(),
+            decimal_comma: self.decimal_comma,
+            options: self.features.iter().filter_map(Feature::option).map(String::as_str).collect(),
+        };
         let open = |options: &DataConfig| {
-            let source = Source::open(
-                path,
-                options,
-                &Hints { names: self.expected_names(), decimal_comma: self.decimal_comma },
-            )?;
+            let source = Source::open(path, options, &hints)?;
             let binding = self.bind(&source.heading, with_target)?;
             Ok((source, binding))
         };
@@ -187,7 +197,12 @@ impl Schema {
         let mut has_known_level = false;
         for (feature, &column) in self.features.iter().zip(&binding.features) {
             match &feature.kind {
+                FeatureKind::Number { .. } if heading.notation.limit(cell(column)).is_some() => numbers.push(Some(0.0)),
                 FeatureKind::Number { .. } => numbers.push(heading.notation.number(cell(column).as_bytes())),
+                FeatureKind::Limit { .. } => {}
+                FeatureKind::Ticked { option, separator } => {
+                    has_known_level |= ticks(cell(column), *separator).any(|tick| tick.eq_ignore_ascii_case(option))
+                }
                 FeatureKind::Boolean { .. } => numbers.push(boolean(cell(column), &heading.notation)),
                 FeatureKind::Category { levels, .. } => {
                     has_known_level |= levels.iter().any(|level| level.eq_ignore_ascii_case(cell(column)))
@@ -226,9 +241,8 @@ impl Schema {
             let alike = || heading.position_of(name).filter(|&at| !self.columns.contains(&heading.names[at]));
             exact.get(name).copied().or_else(alike)
         };
-        let observed = self.features.iter().filter(|feature| !feature.is_level_effect());
-        let needed = observed.map(|feature| &feature.name).chain(with_target.then_some(&self.target));
-        let absent: Vec<&String> = needed.filter(|name| locate(name).is_none()).collect();
+        let needed = self.feature_columns().into_iter().chain(with_target.then_some(self.target.as_str()));
+        let absent: Vec<&str> = needed.filter(|name| locate(name).is_none()).collect();
         if !absent.is_empty() {
             let problem =
                 format!("lacks {}, which the model needs; its columns are {}", listed(absent), listed(&heading.names));
@@ -238,84 +252,12 @@ impl Schema {
         let target = locate(&self.target).filter(|_| with_target);
         let mut wants = vec![Want::Skip; heading.names.len()];
         for (feature, &column) in self.features.iter().zip(&features) {
-            wants[column] = if matches!(feature.kind, FeatureKind::Number { .. }) { Want::Infer } else { Want::Text };
+            let is_number = matches!(feature.kind, FeatureKind::Number { .. } | FeatureKind::Limit { .. });
+            wants[column] = if is_number { Want::Infer } else { Want::Text };
         }
         if let Some(column) = target {
             wants[column] = if self.task == Task::Regression { Want::Infer } else { Want::Text };
         }
         Ok(Binding { names: heading.names.clone(), features, target, wants, note })
     }
-
-    /// Encodes rows as in training. No row affects another.
-    pub fn encode(&self, table: &Table, binding: &Binding, heading: &Heading) -> Result<(Inputs, Surprises)> {
-        let mut surprises = Surprises::default();
-        let mut columns = Vec::new();
-        let match_case = self.labels.match_case;
-        for (feature, &column) in self.features.iter().zip(&binding.features) {
-            let cells = &table.columns[column];
-            let name = &feature.name;
-            columns.push(match &feature.kind {
-                &(FeatureKind::Number { indicator } | FeatureKind::Boolean { indicator }) => {
-                    let is_boolean = matches!(feature.kind, FeatureKind::Boolean { .. });
-                    let values = match cells {
-                        Cells::Numbers(values) => values.clone(),
-                        Cells::Text(text) => to_numbers(text, name, is_boolean, heading, &table.lines)?,
-                    };
-                    let missing = values.iter().filter(|value| value.is_nan()).count();
-                    surprises.unexpectedly_missing.extend((missing > 0 && !indicator).then(|| (name.clone(), missing)));
-                    Encoded::Numbers { values, indicator }
-                }
-                FeatureKind::Category { levels, pooled } => {
-                    let mut codes =
-                        find_levels(&cells.to_text(), levels.iter().chain(pooled), &heading.notation, match_case);
-                    for code in codes.iter_mut().filter(|code| **code != u32::MAX) {
-                        *code = (*code).min(levels.len() as u32);
-                    }
-                    let unseen = codes.iter().filter(|&&code| code == u32::MAX).count();
-                    surprises.unseen_levels.extend((unseen > 0).then(|| (name.clone(), unseen)));
-                    Encoded::Levels { codes, count: levels.len() + usize::from(!pooled.is_empty()) }
-                }
-                // Its category has counted the unseen levels.
-                FeatureKind::LevelEffect { effects, .. } => {
-                    let codes = find_levels(&cells.to_text(), effects.keys(), &heading.notation, match_case);
-                    let by_level: Vec<f64> = effects.values().copied().collect();
-                    Encoded::Numbers { values: look_up(&by_level, &codes), indicator: false }
-                }
-            });
-        }
-        let level_effects = self.features.iter().filter(|feature| feature.is_level_effect()).count();
-        Ok((Inputs { columns, level_effects }, surprises))
-    }
-}
-
-/// 0 or 1, NaN if missing, or `None` if the cell is no boolean.
-pub(super) fn boolean(cell: &str, notation: &Notation) -> Option<f64> {
-    match cell.to_ascii_lowercase().as_str() {
-        "true" => Some(1.0),
-        "false" => Some(0.0),
-        _ => notation.number(cell.as_bytes()).filter(|value| value.is_nan() || [0.0, 1.0].contains(value)),
-    }
-}
-
-pub(super) fn to_numbers(
-    text: &Text,
-    name: &str,
-    is_boolean: bool,
-    heading: &Heading,
-    lines: &[u32],
-) -> Result<Vec<f64>> {
-    let notation = &heading.notation;
-    let parse = |cell: &String| if is_boolean { boolean(cell, notation) } else { notation.number(cell.as_bytes()) };
-    let values: Vec<Option<f64>> = text.spellings.iter().map(parse).collect();
-    let value = |(row, &code): (usize, &u32)| {
-        values[code as usize].ok_or_else(|| {
-            let kind = if is_boolean { "true or false" } else { "a finite number" };
-            let cell = quoted(text.cell(row));
-            let name = quoted(name);
-            let problem =
-                format!("{cell} in column {name} is not {kind}; mend the cell, or see data.missing, data.decimal");
-            Error::line(&heading.title, lines[row], problem)
-        })
-    };
-    text.codes.iter().enumerate().map(value).collect()
 }

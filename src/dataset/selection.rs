@@ -5,13 +5,13 @@ use std::collections::HashMap;
 use rayon::prelude::*;
 
 use super::bookkeeping::{self, Bookkeeping};
-use super::choices::{Choices, Declared};
+use super::choices::Choices;
 use super::leaks::{self, Suspect};
 use super::level_effects::ManyLevels;
 use super::roles::{Typed, Typing, settle_type};
 use super::splitting::Leads;
 use super::target::Target;
-use super::{ColumnAccount, Encoded, Feature, Inputs, Role};
+use super::{ColumnAccount, Encoded, Feature, FeatureKind, Inputs, Role};
 use crate::table::Cells;
 use crate::task::Classes;
 use crate::wording::quoted;
@@ -28,9 +28,13 @@ pub(super) struct Features {
 }
 
 impl Features {
+    pub fn has_any_besides(&self, positions: &[usize]) -> bool {
+        self.positions.iter().any(|position| !positions.contains(position))
+    }
+
     /// Does nothing if that column is no feature.
     pub fn remove(&mut self, position: usize) {
-        if let Some(index) = self.positions.iter().position(|&other| other == position) {
+        while let Some(index) = self.positions.iter().position(|&other| other == position) {
             self.positions.remove(index);
             self.features.remove(index);
             self.inputs.columns.remove(index);
@@ -55,7 +59,36 @@ pub(super) struct Selector<'a> {
 
 enum Ruling {
     LeftOut(String),
-    Used { feature: Feature, column: Encoded, hash: u128, notes: Vec<Note>, many_levels: Option<Box<ManyLevels>> },
+    Used(Box<Used>),
+}
+
+struct Used {
+    position: usize,
+    features: Vec<(Feature, Encoded)>,
+    notes: Vec<Note>,
+    many_levels: Option<ManyLevels>,
+}
+
+impl Used {
+    /// Of up to `rows` rows of each input.
+    fn hashes(&self, rows: usize) -> Vec<u128> {
+        self.features.iter().map(|(_, column)| column.hash(rows)).collect()
+    }
+}
+
+/// For each column, the position of the first with the same inputs. Only columns that start alike are read to the end.
+fn first_copies(columns: &[Used]) -> Vec<usize> {
+    const START_ROWS: usize = 1024;
+    let starts: Vec<Vec<u128>> = columns.par_iter().map(|used| used.hashes(START_ROWS)).collect();
+    let mut counts: HashMap<&[u128], usize> = HashMap::new();
+    starts.iter().for_each(|start| *counts.entry(start).or_default() += 1);
+    let whole = |(used, start): (&Used, &Vec<u128>)| match counts[start.as_slice()] {
+        1 => start.clone(),
+        _ => used.hashes(usize::MAX),
+    };
+    let hashes: Vec<Vec<u128>> = columns.par_iter().zip(&starts).map(whole).collect();
+    let mut firsts = HashMap::new();
+    columns.iter().zip(hashes).map(|(used, hashes)| *firsts.entry(hashes).or_insert(used.position)).collect()
 }
 
 impl Selector<'_> {
@@ -69,7 +102,8 @@ impl Selector<'_> {
 
     fn rule(&self, position: usize, cells: Cells) -> Result<(Ruling, Leads)> {
         let name = self.name(position);
-        let typed = settle_type(cells, name, self.choices.declared[position] == Declared::Levels, self.typing)?;
+        let declared = self.choices.declared[position];
+        let typed = settle_type(cells, name, declared, self.typing)?;
         if let Some(reason) = typed.useless().filter(|_| !self.typing.options.as_given) {
             return Ok((Ruling::LeftOut(reason.into()), Leads::default()));
         }
@@ -82,9 +116,9 @@ impl Selector<'_> {
             return Ok((Ruling::LeftOut(format!("{reason}; data.keep would use it")), leads));
         }
         let notes = if let Typed::Levels(levels) = &typed { levels.notes(name) } else { Vec::new() };
-        let many_levels = ManyLevels::of(&typed, position, self.typing.options).map(Box::new);
-        let (feature, column) = typed.encode(name, self.typing.options);
-        Ok((Ruling::Used { feature, hash: column.hash(), column, notes, many_levels }, leads))
+        let many_levels = ManyLevels::of(&typed, position, self.typing.options);
+        let features = typed.encode(name, declared, self.typing);
+        Ok((Ruling::Used(Box::new(Used { position, features, notes, many_levels })), leads))
     }
 
     fn rule_on_all(&self, columns: Vec<Cells>) -> Vec<(usize, Result<(Ruling, Leads)>)> {
@@ -108,25 +142,27 @@ impl Selector<'_> {
             inputs: Inputs::new(Vec::new()),
             many_levels: Vec::new(),
         };
-        let mut first_with_hash = HashMap::new();
+        let mut usable = Vec::new();
         for (position, outcome) in self.rule_on_all(columns) {
             let (ruling, leads) = outcome?;
             remarks.leads.add(leads);
             match ruling {
                 Ruling::LeftOut(reason) => remarks.accounts[position].detail = reason,
-                Ruling::Used { feature, column, hash, notes, many_levels } => {
-                    let first = *first_with_hash.entry(hash).or_insert(position);
-                    if first != position && !self.typing.options.as_given {
-                        remarks.accounts[position].detail = format!("the same as {}", quoted(self.name(first)));
-                        continue;
-                    }
-                    selected.positions.push(position);
-                    selected.features.push(feature);
-                    selected.inputs.columns.push(column);
-                    selected.many_levels.extend(many_levels.map(|category| *category));
-                    remarks.notes.extend(notes);
-                }
+                Ruling::Used(used) => usable.push(*used),
             }
+        }
+        for (first, used) in first_copies(&usable).into_iter().zip(usable) {
+            if first != used.position && !self.typing.options.as_given {
+                remarks.accounts[used.position].detail = format!("the same as {}", quoted(self.name(first)));
+                continue;
+            }
+            for (feature, column) in used.features {
+                selected.positions.push(used.position);
+                selected.features.push(feature);
+                selected.inputs.columns.push(column);
+            }
+            selected.many_levels.extend(used.many_levels);
+            remarks.notes.extend(used.notes);
         }
         self.leave_out_leaks(&mut selected, &mut remarks);
         self.check(&selected, remarks.accounts)?;
@@ -136,14 +172,16 @@ impl Selector<'_> {
     /// A leak stays, with a note, if the user asked for its columns or there is nothing else.
     fn leave_out_leaks(&self, selected: &mut Features, remarks: &mut Remarks) {
         let Some(numbers) = self.target.numbers().filter(|_| !self.typing.options.as_given) else { return };
-        let suspects =
-            selected.inputs.columns.iter().zip(&selected.positions).filter_map(|(column, &index)| match column {
-                Encoded::Numbers { values, .. } => Some(Suspect { index, values }),
-                Encoded::Levels { .. } => None,
-            });
+        let columns = selected.inputs.columns.iter().zip(&selected.features).zip(&selected.positions);
+        let suspects = columns.filter_map(|((column, feature), &index)| match (column, &feature.kind) {
+            (Encoded::Numbers { values, .. }, FeatureKind::Number { .. } | FeatureKind::Boolean { .. }) => {
+                Some(Suspect { index, values })
+            }
+            _ => None,
+        });
         for leak in leaks::find(numbers, suspects.collect()) {
             let is_trusted = leak.iter().any(|&position| self.choices.trusted[position]);
-            let left_out = !is_trusted && leak.len() < selected.positions.len();
+            let left_out = !is_trusted && selected.has_any_besides(&leak);
             let columns = leak.iter().map(|&position| self.name(position).into()).collect();
             remarks.notes.push(Note::Leak { columns, left_out });
             for position in leak.into_iter().filter(|_| left_out) {

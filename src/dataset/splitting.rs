@@ -1,6 +1,7 @@
 //! The columns that say how rows hang together: groups, folds and times that are given, and leads to the unit.
 
 use super::bookkeeping::Bookkeeping;
+use super::choices::Declared;
 use super::dependence::{self, Clues, DateColumn, Identifier, names_subjects};
 use super::levels::Levels;
 use super::names::{is_named_as_identifier, is_named_as_time};
@@ -124,7 +125,7 @@ impl Leads {
         let mut leads = Self::default();
         for &column in columns {
             let name = &typing.heading.names[column];
-            let Ok(typed) = settle_type(Cells::clone(&table.columns[column]), name, false, typing) else { continue };
+            let Ok(typed) = settle_type(Cells::clone(&table.columns[column]), name, Declared::Nothing, typing) else { continue };
             let bookkeeping = super::bookkeeping::recognise(&typed, name, typing.heading.named, 1);
             leads.add(Self::from_column(name, &typed, bookkeeping.as_ref(), false));
         }

@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use super::Schema;
 use super::labels::Labels;
 use super::levels::Levels;
-use super::schema::to_numbers;
+use super::measurements::Spelled;
+use super::missing_codes;
 use crate::config::{Config, DataConfig, Task};
-use crate::summaries::{mean, pick, variance};
-use crate::table::{Cells, Heading, Notation, Table, Text};
+use crate::summaries::{Extent, mean, pick, variance};
+use crate::table::{Cells, Heading, Notation, Table, Text, is_zero_padded};
 use crate::task::{Classes, Targets};
 use crate::wording::quoted;
 use crate::{Error, Note, Result, limits};
@@ -57,31 +58,33 @@ impl Target {
     ) -> Result<Self> {
         let data = &config.data;
         let heading = column.heading;
-        let cells = |table: &Table| table.columns[column.position].to_text().into_owned();
+        let cells = &table.columns[column.position];
+        let finds_codes = inherited.is_none() && !data.as_given && heading.notation.has_usual_marks();
+        let codes = if finds_codes { missing_codes_in(cells, &heading.notation) } else { Vec::new() };
         let task = match inherited {
             Some(schema) if data.task.is_some_and(|task| task != schema.task) => {
                 return Err(Error::setting("data.task", "differs from that of the checkpoint in training.start_from"));
             }
             Some(schema) => schema.task,
-            None => data.task.unwrap_or_else(|| find_task(&cells(table), &heading.notation, data)),
+            None => data.task.unwrap_or_else(|| find_task(&cells.to_text(), &heading.notation, data, &codes)),
         };
         if task == Task::Regression {
-            let labels = Labels::none(inherited.map_or(data.match_case, |schema| schema.labels.match_case));
+            let labels = inherited.map_or_else(|| Labels::none(data.match_case, codes), |schema| schema.labels.clone());
             let targets = column.keep_labelled(table, task, &labels, notes)?;
             return Ok(Self { labels, targets, raw_classes: None, cut_numbers: None });
         }
 
         let mut labels = match inherited {
             Some(schema) => schema.labels.clone(),
-            None => Labels::fit(&cells(table), heading, data)?,
+            None => Labels::fit(&cells.to_text(), heading, data, codes)?,
         };
         labels.recode(&data.labels, &heading.notation)?;
         let targets = column.keep_labelled(table, task, &labels, notes)?;
         labels.check(targets.rows(), column.name(), &heading.title, data)?;
-        let cells = cells(table);
+        let cells = table.columns[column.position].to_text();
         let mut target = Self { labels, targets, raw_classes: None, cut_numbers: None };
         if target.labels.cuts_ranges() {
-            target.cut_numbers = to_numbers(&cells, column.name(), false, heading, &table.lines).ok();
+            target.cut_numbers = column.numbers(table, &cells).ok();
         } else {
             let raw = Levels::of(&cells, &heading.notation, data.match_case);
             notes.extend(raw.notes(column.name()));
@@ -111,6 +114,10 @@ impl TargetColumn<'_> {
         &self.heading.names[self.position]
     }
 
+    fn numbers(&self, table: &Table, text: &Text) -> Result<Vec<f64>> {
+        Ok(Spelled { text, name: self.name(), heading: self.heading, lines: &table.lines }.numbers(None)?.values)
+    }
+
     /// A label that belongs to no class, or a cell that is no number, is an error.
     pub fn encode(&self, table: &Table, task: Task, labels: &Labels) -> Result<Labelled> {
         let cells = &table.columns[self.position];
@@ -122,14 +129,15 @@ impl TargetColumn<'_> {
                 targets: Targets::Classes(Classes { labels: codes, count: labels.classes.len() }),
             });
         }
-        let values = match cells {
+        let mut values = match cells {
             Cells::Numbers(values) => values.clone(),
             Cells::Text(text) if self.holds_only_words(text) => {
                 let problem = format!("is regression, but the target {} holds no number", quoted(self.name()));
                 return Err(Error::setting("data.task", problem));
             }
-            Cells::Text(text) => to_numbers(text, self.name(), false, self.heading, &table.lines)?,
+            Cells::Text(text) => self.numbers(table, text)?,
         };
+        missing_codes::blank(&mut values, &labels.missing_codes);
         if let Some(row) = values.iter().position(|value| value.abs() > LARGEST_VALUE) {
             let problem =
                 format!("the target {} is past the limit of {LARGEST_VALUE:e}; use larger units", quoted(self.name()));
@@ -166,6 +174,11 @@ impl TargetColumn<'_> {
             }
             notes.push(Note::UnlabelledRows { rows: table.rows() - rows.len(), marks: marks.into_iter().collect() });
         }
+        if let (Cells::Text(text), Task::Regression) = (&table.columns[self.position], task) {
+            let counts = text.spellings.iter().zip(text.counts());
+            let cells = counts.filter(|(cell, _)| self.heading.notation.limit(cell).is_some()).map(|(_, rows)| rows).sum();
+            notes.extend((cells > 0).then(|| Note::AtLimits { cells, columns: vec![self.name().into()] }));
+        }
         table.retain(&is_labelled);
         Ok(targets)
     }
@@ -183,21 +196,31 @@ impl TargetColumn<'_> {
     }
 }
 
+fn missing_codes_in(cells: &Cells, notation: &Notation) -> Vec<f64> {
+    let find = |values: &[f64]| missing_codes::find(values, Extent::of(values));
+    match cells {
+        Cells::Numbers(values) => find(values),
+        Cells::Text(text) => {
+            let numbers: Option<Vec<f64>> = text.spellings.iter().map(|cell| notation.number(cell.as_bytes())).collect();
+            numbers.map_or_else(Vec::new, |numbers| find(&pick(&numbers, &text.codes)))
+        }
+    }
+}
+
 /// A distinct number, and the rows that have it.
 struct Tally {
     value: f64,
     rows: usize,
 }
 
-fn find_task(text: &Text, notation: &Notation, data: &DataConfig) -> Task {
+fn find_task(text: &Text, notation: &Notation, data: &DataConfig, missing_codes: &[f64]) -> Task {
     let mut tallies = Vec::new();
     let mut word_rows = 0;
     for (cell, rows) in text.spellings.iter().zip(text.counts()) {
         // A leading zero marks a code.
-        let is_code =
-            matches!(cell.as_bytes(), [b'0', rest @ ..] if !rest.is_empty() && rest.iter().all(u8::is_ascii_digit));
-        match notation.number(cell.as_bytes()).filter(|_| !is_code) {
-            Some(value) if value.is_nan() => {}
+        let number = notation.number(cell.as_bytes()).filter(|_| !is_zero_padded(cell.as_bytes()));
+        match number.or_else(|| notation.limit(cell)?.value) {
+            Some(value) if value.is_nan() || missing_codes.contains(&value) => {}
             Some(value) => tallies.push(Tally { value, rows }),
             None => word_rows += rows,
         }

@@ -11,6 +11,7 @@ mod parquet;
 mod sheet;
 mod signature;
 mod text;
+mod ticks;
 mod write;
 
 use std::fs::File;
@@ -24,7 +25,8 @@ use xxhash_rust::xxh3::xxh3_128;
 
 pub(crate) use self::cells::{Cells, Text};
 pub(crate) use self::dates::{DateProblem, read_dates};
-pub(crate) use self::notation::Notation;
+pub(crate) use self::notation::{Notation, Side, is_dot_mark, is_zero_padded};
+pub(crate) use self::ticks::{Answer, tick_separator, ticks};
 pub(crate) use self::write::{OutputColumn, TableWriter, csv_bytes, to_frame};
 use self::{archive::Contents, frame::FrameSource, sheet::Uncomputed, signature::Format, text::TextSource};
 use crate::config::{ColumnRef, DataConfig};
@@ -54,6 +56,8 @@ pub(crate) struct Hints<'a> {
     pub names: Vec<&'a str>,
     /// The training file had decimal commas.
     pub decimal_comma: bool,
+    /// The options that were ticked in the training file. A list of them, such as `1,3`, shows no decimal comma.
+    pub options: Vec<&'a str>,
 }
 
 /// What a caller wants of one column.

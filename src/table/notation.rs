@@ -1,11 +1,42 @@
 //! How a table spells its numbers and its missing values.
 
+use serde::{Deserialize, Serialize};
+
 use crate::config::DataConfig;
 
 const MISSING: &[&str] = &["?", "na", "n/a", "nan", "null", "#n/a", "<na>", "\\n"];
 /// Among numbers these can only mean "missing", but among words they may be levels, as `-` is beside `+`.
 const MISSING_NUMBER: &[&str] =
-    &["-", "--", "–", "—", ".", "..", "none", "n.a.", "missing", "#div/0!", "#value!", "#num!", "#null!", "#ref!"];
+    &["-", "--", "–", "—", "..", "none", "n.a.", "missing", "#div/0!", "#value!", "#num!", "#null!", "#ref!"];
+
+const MINUS: [char; 3] = ['-', '−', '–'];
+/// What laboratories write for a result under a limit that they do not state, besides `<LOD` and its like.
+const UNDETECTED: &[&str] = &["nd", "n.d.", "n.d", "n/d", "bdl", "bql", "blq", "not detected", "undetected"];
+
+/// Where the true value lies, from a limit of measurement.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Side {
+    Below,
+    Above,
+}
+
+impl std::fmt::Display for Side {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(match self {
+            Self::Below => "below",
+            Self::Above => "above",
+        })
+    }
+}
+
+/// A cell such as `<0.26`, `>100` or `ND`.
+#[derive(Clone, Copy)]
+pub(crate) struct Limit {
+    pub side: Side,
+    /// `None` if the cell does not state it.
+    pub value: Option<f64>,
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Notation {
@@ -34,6 +65,11 @@ impl Notation {
                 Some(marks) => marks.iter().any(|mark| mark.eq_ignore_ascii_case(cell)),
                 None => MISSING.iter().any(|mark| mark.eq_ignore_ascii_case(cell)),
             }
+    }
+
+    /// Whether conventions say what is missing, as they do unless the user has listed the marks.
+    pub fn has_usual_marks(&self) -> bool {
+        self.marks.is_none()
     }
 
     /// NaN for a number that stands for "missing", with one bit pattern so that hashes agree.
@@ -66,9 +102,54 @@ impl Notation {
         if let Some(value) = spelled_number(cell, self.decimal_comma) {
             return Some(self.unless_sentinel(value));
         }
-        let usual_mark = self.marks.is_none() && MISSING_NUMBER.iter().any(|mark| mark.eq_ignore_ascii_case(cell));
-        (usual_mark || self.is_missing(cell)).then_some(f64::NAN)
+        let is_usual_mark = is_dot_mark(cell) || MISSING_NUMBER.iter().any(|mark| mark.eq_ignore_ascii_case(cell));
+        ((is_usual_mark && self.has_usual_marks()) || self.is_missing(cell)).then_some(f64::NAN)
     }
+
+    /// As [`Self::number`], but `None` too where the value would lose a code's leading zeros.
+    #[inline]
+    pub(super) fn number_unless_code(&self, cell: &[u8]) -> Option<f64> {
+        if is_zero_padded(cell.trim_ascii()) { None } else { self.number(cell) }
+    }
+
+    /// The plainly written number that `bytes` start with, and its length.
+    #[inline]
+    pub(super) fn leading_number(&self, bytes: &[u8]) -> Option<(f64, usize)> {
+        let (value, length) = fast_float2::parse_partial::<f64, _>(bytes).ok()?;
+        (value.is_finite() && !is_zero_padded(&bytes[..length])).then(|| (self.unless_sentinel(value), length))
+    }
+
+    /// Of a trimmed cell that is no number.
+    pub fn limit(&self, cell: &str) -> Option<Limit> {
+        let (side, limit) = split_limit(cell)?;
+        let Some(limit) = limit else { return Some(Limit { side, value: None }) };
+        Some(Limit { side, value: Some(spelled_number(limit, self.decimal_comma)? + 0.0) })
+    }
+}
+
+/// The side of a limit, and the text that states it, if any does.
+pub(super) fn split_limit(cell: &str) -> Option<(Side, Option<&str>)> {
+    if UNDETECTED.iter().any(|word| word.eq_ignore_ascii_case(cell)) {
+        return Some((Side::Below, None));
+    }
+    let below = cell.strip_prefix(['<', '≤']).map(|rest| (Side::Below, rest));
+    let (side, rest) = below.or_else(|| Some((Side::Above, cell.strip_prefix(['>', '≥'])?)))?;
+    let limit = rest.strip_prefix('=').unwrap_or(rest).trim_start();
+    let is_acronym = (2..=4).contains(&limit.len()) && limit.bytes().all(|byte| byte.is_ascii_alphabetic());
+    Some((side, Some(limit).filter(|_| !is_acronym || side == Side::Above)))
+}
+
+/// The marks of Stata and SAS for a missing value: `.`, `._` and `.a` to `.z`.
+pub(crate) fn is_dot_mark(cell: &str) -> bool {
+    matches!(cell.as_bytes(), [b'.'] | [b'.', b'_' | b'a'..=b'z' | b'A'..=b'Z'])
+}
+
+/// Digits that start with a needless zero, such as `01798`.
+#[inline]
+pub(crate) fn is_zero_padded(cell: &[u8]) -> bool {
+    let [first, second, rest @ ..] = cell else { return false };
+    // Either test alone is a coin toss among measurements, so one branch takes both.
+    (*first == b'0') & second.is_ascii_digit() && rest.iter().all(u8::is_ascii_digit)
 }
 
 #[inline]
@@ -76,7 +157,7 @@ fn plain_number(cell: &[u8]) -> Option<f64> {
     fast_float2::parse::<f64, _>(cell).ok().filter(|value| value.is_finite())
 }
 
-/// Reads a number as a spreadsheet may show it: `1 234,5`, `$1,200`, `(3.5)`, `−2`, `45%`.
+/// Reads a number as a spreadsheet may show it: `1 234,5`, `$1,200`, `(3.5)`, `−2`, `1.4-`, `45%`.
 pub(super) fn spelled_number(cell: &str, decimal_comma: bool) -> Option<f64> {
     if !cell.bytes().any(|byte| byte.is_ascii_digit()) {
         return None;
@@ -85,7 +166,7 @@ pub(super) fn spelled_number(cell: &str, decimal_comma: bool) -> Option<f64> {
     let is_ornament = |c: char| c.is_whitespace() || "$€£¥₹".contains(c);
     let cell = cell.trim_matches(is_ornament);
     let bracketed = cell.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
-    let negative = bracketed.or_else(|| cell.strip_prefix(['-', '−', '–']));
+    let negative = bracketed.or_else(|| cell.strip_prefix(MINUS)).or_else(|| cell.strip_suffix(MINUS));
     let cell = negative.or_else(|| cell.strip_prefix('+')).unwrap_or(cell);
     let percent = cell.strip_suffix('%');
     let cell = percent.unwrap_or(cell).trim_matches(is_ornament);
