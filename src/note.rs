@@ -17,6 +17,15 @@ pub enum Note {
     TotalsRow {
         line: u32,
     },
+    /// `starts` has the first cell of each line.
+    FurtherHeaders {
+        line: u32,
+        starts: Vec<String>,
+    },
+    Footer {
+        line: u32,
+        starts: Vec<String>,
+    },
     UnlabelledRows {
         rows: usize,
         marks: Vec<String>,
@@ -201,6 +210,14 @@ impl Display for Note {
             |cells: &usize, columns: &[String]| format!("{} of {}", counted(*cells, "cell"), listed(columns));
         match self {
             Self::TotalsRow { line } => write!(out, "Line {line} was left out as a row of totals."),
+            Self::FurtherHeaders { line, starts } => {
+                let lines = counted(starts.len(), "further header line");
+                write!(out, "Skipped {lines} from line {line}, starting with {}.", listed(starts))
+            }
+            Self::Footer { line, starts } => {
+                let lines = counted(starts.len(), "line");
+                write!(out, "Skipped {lines} of summaries or notes from line {line}, starting with {}.", listed(starts))
+            }
             Self::UnlabelledRows { rows, marks } if marks.is_empty() => {
                 write!(out, "{} left out for having no target.", rows_of(rows))
             }

@@ -170,7 +170,8 @@ pub(super) fn describe(features: &[Feature], columns: &[Encoded], account: &mut 
 
 /// What is legal but may mislead.
 pub(super) fn cautions(schema: &Schema, inputs: &Inputs, classes: &[(String, usize)]) -> Vec<Note> {
-    let mut notes = Vec::from_iter(missing_codes(&schema.features, Some((&schema.target, &schema.labels.missing_codes))));
+    let mut notes =
+        Vec::from_iter(missing_codes(&schema.features, Some((&schema.target, &schema.labels.missing_codes))));
     let rare = classes.iter().filter(|(_, rows)| *rows < RARE_CLASS_ROWS);
     let classes: Vec<String> = rare.map(|(name, _)| name.clone()).collect();
     if !classes.is_empty() {

@@ -43,7 +43,7 @@ impl ColumnBlocks {
         group_column.into_iter().for_each(|column| wants[column] = Want::Text);
         let skipped_leads = Leads::ask_for(&heading.names, &mut wants, config);
         let mut table = source.read(&wants)?;
-        let mut notes = Vec::from_iter(super::build::drop_totals(&mut table, &config.data));
+        let mut notes = super::build::drop_summaries(&mut table, source, &config.data);
         let typing = Typing { heading, lines: &table.lines, options: &config.data };
         let groups = group_column.map(|column| typing.complete_levels(&table, column)).transpose()?;
         let leads = Leads::from_skipped(&table, &skipped_leads, typing);

@@ -131,7 +131,10 @@ fn textual_identifier(levels: &Levels, name: &str) -> Option<Bookkeeping> {
         Some(Bookkeeping::Dates)
     } else if sentences && (nearly_unique || share(&|_, count| count == 1) >= 0.3) {
         Some(Bookkeeping::FreeText)
-    } else if nearly_unique && !is_named_as_identifier(name) && let Some(example) = quantity_among(levels) {
+    } else if nearly_unique
+        && !is_named_as_identifier(name)
+        && let Some(example) = quantity_among(levels)
+    {
         Some(Bookkeeping::Quantities { example: example.into() })
     } else {
         (nearly_unique || (is_named_as_identifier(name) && distinct > 10))

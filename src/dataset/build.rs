@@ -63,7 +63,7 @@ impl Dataset {
         let skipped_leads = Leads::ask_for(&heading.names, &mut wants, config);
         let mut table = source.read(&wants)?;
         let table_hash = table.hash(heading);
-        reader.account.notes.extend(drop_totals(&mut table, &config.data));
+        reader.account.notes.extend(drop_summaries(&mut table, source, &config.data));
 
         let target_column = TargetColumn { heading, position: reader.choices.target };
         let target = Target::read(&mut table, target_column, config, inherited, &mut reader.account.notes)?;
@@ -243,9 +243,8 @@ impl<'a> Reader<'a> {
     }
 }
 
-pub(super) fn drop_totals(table: &mut Table, options: &DataConfig) -> Option<Note> {
-    if options.as_given {
-        return None;
-    }
-    table.drop_totals().map(|line| Note::TotalsRow { line })
+/// Drops the rows that summarise the others, and names all that was skipped around the table.
+pub(super) fn drop_summaries(table: &mut Table, source: &Source, options: &DataConfig) -> Vec<Note> {
+    let summaries = if options.as_given { None } else { table.drop_summaries(&source.heading.notation) };
+    source.notes().into_iter().chain(summaries).collect()
 }

@@ -54,7 +54,11 @@ impl Spelling {
             Some(value) if (plain || scientific) && !value.is_nan() && !matches!(digits, [b'0', b'0'..=b'9', ..]) => {
                 let mark = if notation.decimal_comma { ',' } else { '.' };
                 let decimals = cell.split_once(mark).map_or(0, |(_, fraction)| fraction.len());
-                if self.keeps_zeros && plain && decimals > 1 { format!("{value:.decimals$}") } else { value.to_string() }
+                if self.keeps_zeros && plain && decimals > 1 {
+                    format!("{value:.decimals$}")
+                } else {
+                    value.to_string()
+                }
             }
             _ => cell.split_whitespace().collect::<Vec<_>>().join(" "),
         }
@@ -70,7 +74,8 @@ fn twins_by_zeros<'a>(cells: impl IntoIterator<Item = &'a String>) -> Vec<String
         (are_digits(whole) && are_digits(fraction)).then_some(stem)
     };
     let mut by_stem = HashMap::new();
-    let twins = cells.into_iter().find_map(|cell| Some(vec![by_stem.insert(stem_of(cell)?, cell)?.clone(), cell.clone()]));
+    let twins =
+        cells.into_iter().find_map(|cell| Some(vec![by_stem.insert(stem_of(cell)?, cell)?.clone(), cell.clone()]));
     twins.unwrap_or_default()
 }
 

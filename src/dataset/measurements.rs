@@ -75,7 +75,8 @@ impl Spelled<'_> {
         };
         let cell = quoted(self.text.cell(row));
         let name = quoted(self.name);
-        let problem = format!("{cell} in column {name} is not {kind}; mend the cell, or see data.missing, data.decimal");
+        let problem =
+            format!("{cell} in column {name} is not {kind}; mend the cell, or see data.missing, data.decimal");
         Err(Error::line(&self.heading.title, self.lines[row], problem))
     }
 }

@@ -39,7 +39,10 @@ struct Sample {
 
 enum Truth {
     /// Each class has the same weight in all.
-    Classes { classes: Classes, weights: Vec<f64> },
+    Classes {
+        classes: Classes,
+        weights: Vec<f64>,
+    },
     Numbers(Vec<f64>),
 }
 
@@ -178,7 +181,8 @@ impl<'a> Groups<'a> {
     /// The balanced accuracy of the best cuts that give each class one range, in the order of their mean ranks.
     fn by_cuts(&self) -> f64 {
         let centre = |class: usize| {
-            let places = self.present.iter().enumerate().map(|(place, counts)| (place as f64, self.weight(counts, class)));
+            let places =
+                self.present.iter().enumerate().map(|(place, counts)| (place as f64, self.weight(counts, class)));
             weighted_mean(places).unwrap_or(0.0)
         };
         let centres: Vec<f64> = (0..self.weights.len()).map(centre).collect();
@@ -209,6 +213,7 @@ fn rank_correlation(cells: &[f64], target: &[f64]) -> Option<f64> {
 fn centred_ranks(values: &[f64]) -> Vec<f64> {
     let mut sorted = values.to_vec();
     sorted.sort_unstable_by(f64::total_cmp);
-    let twice_rank = |value: f64| sorted.partition_point(|&other| other < value) + sorted.partition_point(|&other| other <= value);
+    let twice_rank =
+        |value: f64| sorted.partition_point(|&other| other < value) + sorted.partition_point(|&other| other <= value);
     values.iter().map(|&value| twice_rank(value) as f64 - values.len() as f64).collect()
 }

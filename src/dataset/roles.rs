@@ -154,7 +154,8 @@ impl Census {
             return self.zero_padded.rows > 0 && is_named_as_code(name);
         };
         let fills_a_run = width <= 3 && 2.0 * numbers.distinct as f64 >= self.largest;
-        let are_quantities = numbers.distinct > DEFAULT_MAX_LEVELS && (fills_a_run || 2 * numbers.distinct > numbers.rows);
+        let are_quantities =
+            numbers.distinct > DEFAULT_MAX_LEVELS && (fills_a_run || 2 * numbers.distinct > numbers.rows);
         self.zero_padded.rows > 0 && self.limits.rows == 0 && (!are_quantities || is_named_as_code(name))
     }
 }

@@ -125,7 +125,9 @@ impl Leads {
         let mut leads = Self::default();
         for &column in columns {
             let name = &typing.heading.names[column];
-            let Ok(typed) = settle_type(Cells::clone(&table.columns[column]), name, Declared::Nothing, typing) else { continue };
+            let Ok(typed) = settle_type(Cells::clone(&table.columns[column]), name, Declared::Nothing, typing) else {
+                continue;
+            };
             let bookkeeping = super::bookkeeping::recognise(&typed, name, typing.heading.named, 1);
             leads.add(Self::from_column(name, &typed, bookkeeping.as_ref(), false));
         }

@@ -176,7 +176,8 @@ impl TargetColumn<'_> {
         }
         if let (Cells::Text(text), Task::Regression) = (&table.columns[self.position], task) {
             let counts = text.spellings.iter().zip(text.counts());
-            let cells = counts.filter(|(cell, _)| self.heading.notation.limit(cell).is_some()).map(|(_, rows)| rows).sum();
+            let cells =
+                counts.filter(|(cell, _)| self.heading.notation.limit(cell).is_some()).map(|(_, rows)| rows).sum();
             notes.extend((cells > 0).then(|| Note::AtLimits { cells, columns: vec![self.name().into()] }));
         }
         table.retain(&is_labelled);
@@ -201,7 +202,8 @@ fn missing_codes_in(cells: &Cells, notation: &Notation) -> Vec<f64> {
     match cells {
         Cells::Numbers(values) => find(values),
         Cells::Text(text) => {
-            let numbers: Option<Vec<f64>> = text.spellings.iter().map(|cell| notation.number(cell.as_bytes())).collect();
+            let numbers: Option<Vec<f64>> =
+                text.spellings.iter().map(|cell| notation.number(cell.as_bytes())).collect();
             numbers.map_or_else(Vec::new, |numbers| find(&pick(&numbers, &text.codes)))
         }
     }

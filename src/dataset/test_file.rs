@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use super::build::drop_totals;
+use super::build::drop_summaries;
 use super::levels::{Levels, key};
 use super::roles::Typing;
 use super::splitting::{Leads, Search};
@@ -95,7 +95,8 @@ impl Dataset {
         group_column.into_iter().for_each(|column| binding.wants[column] = Want::Text);
         let mut table = source.read(&binding.wants)?;
         self.hashes.push(table.hash(heading));
-        let mut notes = Vec::from_iter(drop_totals(&mut table, &config.data).into_iter().chain(binding.note.clone()));
+        let mut notes = drop_summaries(&mut table, &source, &config.data);
+        notes.extend(binding.note.clone());
         let target = TargetColumn { heading, position: binding.target.expect("the binding was asked for the target") };
         let targets = target.keep_labelled(&mut table, self.schema.task, &self.schema.labels, &mut notes)?;
         let (inputs, surprises) = self.schema.encode(&table, &binding, heading)?;

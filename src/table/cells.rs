@@ -7,6 +7,9 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 use super::Table;
 
+/// Its place in a hash table, and its allocation.
+const BYTES_PER_SPELLING: usize = 64;
+
 #[derive(Clone, Debug)]
 pub(crate) enum Cells {
     /// NaN is missing; every other value is finite.
@@ -39,6 +42,8 @@ impl Text {
 pub(super) struct TextBuilder {
     codes: Vec<u32>,
     known: HashMap<String, u32>,
+    /// The memory that the distinct spellings take.
+    bytes: usize,
 }
 
 impl TextBuilder {
@@ -46,6 +51,7 @@ impl TextBuilder {
         self.known.get(cell).copied().unwrap_or_else(|| {
             let code = self.known.len() as u32;
             self.known.insert(cell.into(), code);
+            self.bytes += cell.len() + BYTES_PER_SPELLING;
             code
         })
     }
@@ -124,6 +130,10 @@ impl Joiner {
                 self.text.codes.extend(text.codes.iter().map(|&code| codes[code as usize]));
             }
         }
+    }
+
+    pub fn text_bytes(&self) -> usize {
+        self.text.bytes
     }
 
     pub fn is_mixed(&self) -> bool {

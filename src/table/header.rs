@@ -4,23 +4,27 @@ use std::collections::HashSet;
 
 use super::Notation;
 use super::dialect::{SampleRecord, is_number, usual_width};
+use super::notation::split_limit;
 use crate::config::DataConfig;
-use crate::{Error, Result};
+use crate::{Error, Note, Result};
 
 /// Titles are looked for among this many records.
 const MOST_TITLES: usize = 40;
+/// Under the names, a logger writes units and methods, and a survey tool the questions and their keys.
+const MOST_FURTHER_HEADERS: usize = 4;
 
 pub(super) struct Top {
     /// Empty strings where there is no header.
     pub names: Vec<String>,
     pub has_header: bool,
     pub title_lines: usize,
+    pub further_headers: Option<Note>,
     /// The line, from 1, of the first data row; `None` if there is none.
     pub first_row_line: Option<u32>,
 }
 
 /// What the rows below say that a column holds.
-enum Content<'a> {
+pub(super) enum Content<'a> {
     Numbers,
     /// A few words, repeated.
     Levels(HashSet<String>),
@@ -36,10 +40,16 @@ struct Votes {
     new_levels: usize,
 }
 
-fn content<'a>(body: &'a [SampleRecord], column: usize, notation: &Notation) -> Content<'a> {
+/// Whether a cell belongs among numbers, as `<0.26` and `1,2,4` do too.
+pub(super) fn is_numeric(cell: &str) -> bool {
+    let is_list = || cell.split([',', ';', '|']).all(|code| code.trim().parse::<u8>().is_ok());
+    is_number(cell) || split_limit(cell).is_some_and(|(_, limit)| limit.is_none_or(is_number)) || is_list()
+}
+
+pub(super) fn content<'a>(body: &'a [SampleRecord], column: usize, notation: &Notation) -> Content<'a> {
     let cells = body.iter().filter_map(|record| record.cells.get(column));
     let present: Vec<_> = cells.filter(|cell| !notation.number(cell.as_bytes()).is_some_and(f64::is_nan)).collect();
-    if 10 * present.iter().filter(|cell| is_number(cell)).count() > 7 * present.len() {
+    if 10 * present.iter().filter(|cell| is_numeric(cell)).count() > 7 * present.len() {
         return Content::Numbers;
     }
     let levels: HashSet<_> = present.iter().map(|cell| cell.to_lowercase()).collect();
@@ -53,11 +63,11 @@ fn votes(record: &SampleRecord, body: &[SampleRecord], notation: &Notation) -> V
             continue;
         }
         match content(body, column, notation) {
-            Content::Numbers if is_number(cell) => votes.numbers_over_numbers += 1,
+            Content::Numbers if is_numeric(cell) => votes.numbers_over_numbers += 1,
             Content::Numbers => votes.words_over_numbers += 1,
             Content::Levels(levels) if levels.contains(&cell.to_lowercase()) => votes.known_levels += 1,
             Content::Levels(_) => votes.new_levels += 1,
-            Content::Other([]) if is_number(cell) => votes.numbers_over_numbers += 1,
+            Content::Other([]) if is_numeric(cell) => votes.numbers_over_numbers += 1,
             Content::Other([]) => votes.new_levels += 1,
             Content::Other(_) => {}
         }
@@ -106,6 +116,37 @@ fn is_header(record: &SampleRecord, body: &[SampleRecord], notation: &Notation) 
     }
 }
 
+fn filled(record: &SampleRecord) -> usize {
+    record.cells.iter().filter(|cell| !cell.is_empty()).count()
+}
+
+/// How many of the records under the names describe the columns further.
+fn count_further_headers(below: &[SampleRecord], notation: &Notation) -> usize {
+    // Qualtrics and SurveyMonkey mark theirs, even above columns of words.
+    let is_marked = |record: &SampleRecord| {
+        record.cells.iter().any(|cell| cell.starts_with("{\"ImportId\"") || cell == "Open-Ended Response")
+    };
+    let marked = below.iter().take(2).rposition(is_marked).map_or(0, |index| index + 1);
+    let is_wordy =
+        |record: &&SampleRecord| 3 * record.cells.iter().filter(|cell| is_numeric(cell)).count() < filled(record);
+    let wordy = below.iter().take(MOST_FURTHER_HEADERS).take_while(is_wordy).count();
+    // One stray word among numbers is a fault in a row, unless nothing else in it is like a row either.
+    let describes = |record: &SampleRecord, body: &[SampleRecord]| {
+        let Votes { words_over_numbers, numbers_over_numbers, known_levels, new_levels } =
+            votes(record, body, notation);
+        known_levels == 0
+            && words_over_numbers > 2 * numbers_over_numbers
+            && (words_over_numbers + new_levels > 1 || filled(record) == 1)
+    };
+    let all_describe = |&count: &usize| below[marked..count].iter().all(|record| describes(record, &below[count..]));
+    (marked + 1..=wordy).rev().find(all_describe).unwrap_or(marked)
+}
+
+/// A record's first cell that is not empty, by which a note names it.
+pub(super) fn first_cell(record: &SampleRecord) -> &str {
+    record.cells.iter().find(|cell| !cell.is_empty()).map_or("", String::as_str)
+}
+
 /// Finds the top of the table among a file's first records.
 pub(super) fn find_top(
     records: &[SampleRecord],
@@ -115,14 +156,13 @@ pub(super) fn find_top(
     title: &str,
 ) -> Result<Top> {
     let width = usual_width(records);
-    let filled = |record: &SampleRecord| record.cells.iter().filter(|cell| !cell.is_empty()).count();
     let used_width = (0..width)
         .filter(|&at| records.iter().any(|row| row.cells.get(at).is_some_and(|cell| !cell.is_empty())))
         .count();
     let body_after = |index: usize| &records[index + 1..];
     let expected: HashSet<String> = expected.iter().map(|name| name.trim().to_lowercase()).collect();
     let names_expected = |record: &SampleRecord| {
-        record.cells.iter().any(|cell| !is_number(cell) && expected.contains(&cell.to_lowercase()))
+        record.cells.iter().any(|cell| expected.contains(&cell.to_lowercase()) && !is_number(cell))
     };
     // A title is not shaped like a row: it is sparse or has another number of cells, and does not fit the columns.
     let is_title = |index: usize| {
@@ -148,19 +188,27 @@ pub(super) fn find_top(
         Some(_) => 0,
         None => (0..records.len().min(MOST_TITLES)).find(|&index| !is_title(index)).unwrap_or(0),
     };
-    // A title with commas in it can be as wide as a row, but then a header stands right below.
-    if options.skip_rows.is_none() && options.header != Some(false) {
-        let over_numbers = |index: usize| {
+    // A block of titles, such as `Client:` and its name, can be nearly as wide as a row. But a header stands below it
+    // that has the expected names, or more cells than any of them.
+    let header_below = |start: usize| {
+        let is_over_numbers = |index: usize| {
             let votes = votes(&records[index], body_after(index), notation);
-            if votes.numbers_over_numbers + votes.known_levels == 0 { votes.words_over_numbers } else { 0 }
+            votes.numbers_over_numbers + votes.known_levels == 0 && votes.words_over_numbers > 0
         };
-        while start + 2 < records.len().min(MOST_TITLES)
-            && !names_expected(&records[start])
-            && (filled(&records[start]) < filled(&records[start + 1]) || names_expected(&records[start + 1]))
-            && over_numbers(start + 1) > 0
-        {
-            start += 1;
-        }
+        let outgrows = |index: usize| {
+            let is_less =
+                |title: &SampleRecord| filled(title) < filled(&records[index]) || title.cells[0].ends_with(':');
+            records[start..index].iter().all(is_less)
+        };
+        let mut candidates = (start + 1..records.len().saturating_sub(1).min(MOST_TITLES))
+            .take_while(|&index| !names_expected(&records[index - 1]));
+        candidates.find(|&index| match names_expected(&records[index]) {
+            true => is_header(&records[index], body_after(index), notation) == Some(true),
+            false => outgrows(index) && is_over_numbers(index),
+        })
+    };
+    if options.skip_rows.is_none() && options.header != Some(false) {
+        start = std::iter::successors(Some(start), |&start| header_below(start)).last().unwrap_or(start);
     }
     let first = records.get(start).ok_or_else(|| Error::table(title, "has no rows"))?;
 
@@ -190,6 +238,12 @@ pub(super) fn find_top(
     while names.len() > width && names.last().is_some_and(String::is_empty) {
         names.pop();
     }
-    let first_row_line = records.get(start + usize::from(has_header)).map(|record| record.line);
-    Ok(Top { names, has_header, title_lines: start, first_row_line })
+    let below = &records[start + usize::from(has_header)..];
+    let count = if has_header && !options.as_given { count_further_headers(below, notation) } else { 0 };
+    let (further, rows) = below.split_at(count);
+    let further_headers = further.first().map(|first| Note::FurtherHeaders {
+        line: first.line,
+        starts: further.iter().map(|record| first_cell(record).into()).collect(),
+    });
+    Ok(Top { names, has_header, title_lines: start, further_headers, first_row_line: rows.first().map(|row| row.line) })
 }

@@ -1,15 +1,19 @@
 //! Files and Polars frames to and from columns, whole or in chunks. The only place that knows file formats.
 
 mod archive;
+mod blocks;
 mod cells;
 mod dates;
 mod dialect;
+mod footer;
 mod frame;
 mod header;
 mod notation;
 mod parquet;
+mod parse;
 mod sheet;
 mod signature;
+mod summary;
 mod text;
 mod ticks;
 mod write;
@@ -205,7 +209,7 @@ impl Source {
             cells::join_all(&mut whole, &chunks);
             if lines.len() > checked_rows {
                 checked_rows = lines.len() + lines.len() / 4;
-                self.check_size(lines.len(), wants)?;
+                self.check_size(lines.len(), wants, whole.iter().map(cells::Joiner::text_bytes).sum())?;
             }
             Ok(())
         })?;
@@ -221,7 +225,7 @@ impl Source {
         Ok(Table { columns: whole.into_iter().map(cells::Joiner::finish).collect(), lines, empty_lines: Vec::new() })
     }
 
-    fn check_size(&self, rows: usize, wants: &[Want]) -> Result<()> {
+    fn check_size(&self, rows: usize, wants: &[Want], text_bytes: usize) -> Result<()> {
         if rows > limits::ROWS {
             return Err(Error::Limit(format!(
                 "{} has more than the limit of {} rows",
@@ -232,7 +236,11 @@ impl Source {
         let cells = rows * wants.iter().filter(|&&want| want != Want::Skip).count();
         let what = format!("holding the first {rows} rows of {}", self.heading.title);
         // Lists double as they grow, and finding copies and groups takes several numbers for each row.
-        limits::check_memory(16.0 * cells as f64 + 128.0 * rows as f64, &what, "use fewer rows or columns")
+        limits::check_memory(
+            16.0 * cells as f64 + 128.0 * rows as f64 + text_bytes as f64,
+            &what,
+            "use fewer rows or columns",
+        )
     }
 }
 
@@ -295,24 +303,6 @@ impl Table {
             cells::retain(&mut self.lines, keep);
             self.columns.iter_mut().for_each(|column| column.retain(keep));
         }
-    }
-
-    /// Drops a last row in which most numbers are the sums of their columns, and gives its line.
-    pub fn drop_totals(&mut self) -> Option<u32> {
-        let is_total = |cells: &Cells| {
-            let Cells::Numbers(values) = cells else { return None };
-            let (last, above) = values.split_last().filter(|(last, above)| !last.is_nan() && above.len() >= 5)?;
-            let is_sum =
-                || (above.iter().filter(|value| !value.is_nan()).sum::<f64>() - last).abs() <= 1e-3 * last.abs();
-            Some(*last != 0.0 && !above.iter().any(|value| value.abs() >= last.abs()) && is_sum())
-        };
-        let votes: Vec<bool> = self.columns.iter().filter_map(is_total).collect();
-        let rows = self.rows();
-        let line = *self.lines.last()?;
-        (2 * votes.iter().filter(|&&is_total| is_total).count() > votes.len()).then(|| {
-            self.retain(&(1..=rows).map(|row| row < rows).collect::<Vec<_>>());
-            line
-        })
     }
 
     /// A fingerprint of the cells, and of the names that say what they are.

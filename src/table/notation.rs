@@ -121,7 +121,7 @@ impl Notation {
 
     /// Of a trimmed cell that is no number.
     pub fn limit(&self, cell: &str) -> Option<Limit> {
-        let (side, limit) = split_limit(cell)?;
+        let (side, limit) = split_limit(cell).filter(|_| !self.is_missing(cell))?;
         let Some(limit) = limit else { return Some(Limit { side, value: None }) };
         Some(Limit { side, value: Some(spelled_number(limit, self.decimal_comma)? + 0.0) })
     }

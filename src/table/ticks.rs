@@ -1,8 +1,8 @@
 //! Cells that list the options ticked in answer to one question, such as `1,3` or `Bus; Train`.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
-use super::dialect::is_number;
+use super::dialect::{SampleRecord, is_number};
 
 const SEPARATORS: [char; 4] = [';', '|', ',', ' '];
 const MOST_OPTIONS: usize = 200;
@@ -25,6 +25,48 @@ pub(crate) fn ticks(cell: &str, separator: char) -> impl Iterator<Item = &str> {
 /// What separates the options, if a column's answers are lists of them.
 pub(crate) fn tick_separator(answers: &[Answer]) -> Option<char> {
     SEPARATORS.into_iter().find(|&separator| Lists::of(answers, separator).is_some_and(|lists| lists.are_ticks()))
+}
+
+/// The cells among a file's first records that look like decimals but may be lists of options.
+#[derive(Default)]
+pub(super) struct CommaLists {
+    /// The columns that do not rule it out.
+    pub possible: HashSet<usize>,
+    /// If some columns clearly hold lists, the records without them.
+    pub others: Option<Vec<SampleRecord>>,
+}
+
+impl CommaLists {
+    /// `known` are the options of a training table.
+    pub fn among(records: &[SampleRecord], known: &[&str]) -> Self {
+        let mut columns: BTreeMap<usize, BTreeMap<&str, usize>> = BTreeMap::new();
+        for (column, cell) in records.iter().flat_map(|record| record.cells.iter().enumerate()) {
+            if cell.starts_with(|c: char| c.is_ascii_digit())
+                && cell.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b','))
+            {
+                *columns.entry(column).or_default().entry(cell).or_default() += 1;
+            }
+        }
+        let mut found = Self::default();
+        let mut clear = HashSet::new();
+        for (column, counts) in columns {
+            let answers: Vec<Answer> = counts.into_iter().map(|(cell, rows)| Answer { cell, rows }).collect();
+            let Some(lists) = Lists::of(&answers, ',').filter(|lists| lists.lists > 0) else { continue };
+            let is_known = |answer: &&Answer| {
+                answer.cell.contains(',') && ticks(answer.cell, ',').all(|tick| known.contains(&tick))
+            };
+            clear.extend(
+                (lists.are_ticks() || 2 * answers.iter().filter(is_known).count() > lists.lists).then_some(column),
+            );
+            found.possible.extend(lists.are_closed().then_some(column));
+        }
+        let without_lists = |record: &SampleRecord| {
+            let others = record.cells.iter().enumerate().filter(|(column, _)| !clear.contains(column));
+            SampleRecord { line: record.line, cells: others.map(|(_, cell)| cell.clone()).collect() }
+        };
+        found.others = (!clear.is_empty()).then(|| records.iter().map(without_lists).collect());
+        found
+    }
 }
 
 /// A column's answers, cut at one separator.
@@ -74,10 +116,19 @@ impl<'a> Lists<'a> {
         Some(all)
     }
 
-    /// Options stand in any place, which the `OR` of `Portland, OR` and the 5 of `1,5` and `2,5` do not.
+    fn never_leading(&self) -> usize {
+        self.following.difference(&self.leading).count()
+    }
+
+    /// Nearly all options come first somewhere, which the `OR` of `Portland, OR` does not.
+    fn are_closed(&self) -> bool {
+        self.never_leading() <= (self.following.len() / 5).max(1)
+    }
+
     fn are_ticks(&self) -> bool {
-        let in_any_place = self.following.intersection(&self.leading).count();
-        let never_leading = self.following.len() - in_any_place;
+        let never_leading = self.never_leading();
+        // Half steps, as in `1,5` and `2,5`, have only one.
+        let in_any_place = self.following.len() - never_leading;
         let may_be_decimals = self.numbers == self.lists
             && self.falling > 0
             && self.list_rows < ROWS_TO_SHOW_A_REPEAT * self.following.len();
@@ -87,7 +138,7 @@ impl<'a> Lists<'a> {
             && self.list_rows >= FEWEST_LIST_ROWS
             && self.answers > self.leading.len() + never_leading
             && in_any_place >= 2
-            && never_leading <= (self.following.len() / 5).max(1)
+            && self.are_closed()
             && !may_be_decimals
             && !may_be_pairs
     }
