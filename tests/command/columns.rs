@@ -128,7 +128,8 @@ fn indexes_strides_and_numeric_dates_are_left_out_but_a_designs_factors_are_kept
 }
 
 #[test]
-fn detection_limits_among_numbers_are_no_category() {
-    let table = iris_with("level", |row| if row % 6 == 0 { "<0.05".into() } else { format!("0.{}", 10 + row % 14) });
-    Sandbox::with(table).refuses("--data t.csv --target species", 1, &["line 2", "`<0.05`"]);
+fn a_table_as_given_keeps_every_column() {
+    let sandbox = Sandbox::with(iris_with("n,always,again", |row| format!("{row},1,{row}")));
+    let results = sandbox.quick("--target species --set data.as_given=true");
+    assert_eq!(results["features"].as_array().unwrap()[..3], ["n", "always", "again"]);
 }

@@ -8,6 +8,18 @@ use trainer::{Config, Model, starter_config};
 use crate::sandbox::*;
 
 const WORDS: [&str; 6] = ["red", "dark blue", "a, b", "say \"hi\"", "café", "x;y"];
+const TICKS: [&str; 7] = ["1", "2", "3", "1,2", "1,3", "2,3", "1,2,3"];
+const ZIPS: [&str; 3] = ["01798", "02353", "78415"];
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Numbers,
+    /// With some below a limit.
+    Assays,
+    Words,
+    Ticks,
+    Zips,
+}
 
 #[derive(Clone, Debug, Default)]
 struct Dialect {
@@ -18,21 +30,32 @@ struct Dialect {
     quote_all: bool,
     title: bool,
     utf16: bool,
+    trailing_minus: bool,
+    units: bool,
+    footer: bool,
 }
 
 fn dialects() -> impl Strategy<Value = Dialect> {
     use proptest::sample::select;
-    let words =
-        (select(vec![",", ";", "\t", "|", ", ", "  "]), select(vec!["\n", "\r\n"]), select(vec!["NA", "?", "nan"]));
-    (words, any::<[bool; 4]>()).prop_map(
-        |((separator, line_end, missing), [decimal_comma, quote_all, title, utf16])| Dialect {
-            separator,
-            line_end,
-            missing,
-            decimal_comma,
-            quote_all,
-            title,
-            utf16,
+    let words = (
+        select(vec![",", ";", "\t", "|", ", ", "  "]),
+        select(vec!["\n", "\r\n"]),
+        select(vec!["NA", "?", "nan", ".", ".a", "-9999"]),
+    );
+    (words, any::<[bool; 7]>()).prop_map(
+        |((separator, line_end, missing), [decimal_comma, quote_all, title, utf16, trailing_minus, units, footer])| {
+            Dialect {
+                separator,
+                line_end,
+                missing,
+                decimal_comma,
+                quote_all,
+                title,
+                utf16,
+                trailing_minus,
+                units,
+                footer,
+            }
         },
     )
 }
@@ -40,18 +63,36 @@ fn dialects() -> impl Strategy<Value = Dialect> {
 /// The same seed gives the same table in every dialect.
 fn spell(seed: u64, dialect: &Dialect) -> Vec<u8> {
     let mut random = Random::new(seed);
-    let is_text: Vec<bool> =
-        (0..random.0.random_range(2..7)).map(|column| column > 0 && random.0.random_bool(0.4)).collect();
-    let mut rows = vec![(0..is_text.len()).map(|column| format!("c{column}")).chain(["y".into()]).collect::<Vec<_>>()];
+    let others = [Kind::Numbers, Kind::Numbers, Kind::Assays, Kind::Words, Kind::Words, Kind::Ticks, Kind::Zips];
+    let count = random.0.random_range(1..6);
+    let kinds: Vec<Kind> =
+        [Kind::Numbers].into_iter().chain((0..count).map(|_| others[random.0.random_range(0..others.len())])).collect();
+    let with_last = |cells: Vec<String>, last: &str| [cells, vec![last.into()]].concat();
+    let mut rows = vec![with_last((0..kinds.len()).map(|column| format!("c{column}")).collect(), "y")];
+    rows.extend(dialect.units.then(|| with_last(vec!["mg/L".into(); kinds.len()], "flag")));
+    let number = |value: f64| {
+        let digits = format!("{:.2}", value.abs()).replace('.', if dialect.decimal_comma { "," } else { "." });
+        match (value < 0.0, dialect.trailing_minus) {
+            (false, _) => digits,
+            (true, false) => format!("-{digits}"),
+            (true, true) => format!("{digits}-"),
+        }
+    };
     for row in 0..random.0.random_range(30..80) {
-        let cell = |&is_text: &bool| match is_text {
-            true => WORDS[random.0.random_range(0..WORDS.len())].to_owned(),
-            false if random.0.random_bool(0.05) => dialect.missing.into(),
-            false => {
-                format!("{:.2}", 50.0 * random.normal()).replace('.', if dialect.decimal_comma { "," } else { "." })
-            }
+        let cell = |&kind: &Kind| match kind {
+            Kind::Words => WORDS[random.0.random_range(0..WORDS.len())].to_owned(),
+            Kind::Ticks => TICKS[if row < TICKS.len() { row } else { random.0.random_range(0..TICKS.len()) }].into(),
+            Kind::Zips => ZIPS[random.0.random_range(0..ZIPS.len())].into(),
+            _ if random.0.random_bool(0.05) => dialect.missing.into(),
+            Kind::Assays if random.0.random_bool(0.3) => format!("<{}", number(0.25)),
+            _ => number(50.0 * random.normal()),
         };
-        rows.push(is_text.iter().map(cell).chain([["yes", "no"][row % 2].into()]).collect());
+        rows.push(with_last(kinds.iter().map(cell).collect(), ["yes", "no"][row % 2]));
+    }
+    if dialect.footer {
+        rows.push(Vec::new());
+        rows.push(with_last(vec![number(1.5); kinds.len()], "Mean"));
+        rows.push(vec!["* provisional".into()]);
     }
     let quote =
         |cell: &String| match dialect.quote_all || cell.contains(['"', dialect.separator.chars().next().unwrap()]) {
@@ -75,11 +116,15 @@ fn config_for(sandbox: &Sandbox, target: &str) -> Config {
 }
 
 /// The features and classes, and an analysis that every cell affects.
-fn dataset(bytes: Vec<u8>) -> String {
+fn dataset(bytes: Vec<u8>) -> serde_json::Value {
     let sandbox = Sandbox::with(bytes);
     let backend = trainer::Backend::new(Default::default()).unwrap();
     let request = trainer::CcaRequest { permutations: Some(0), ..Default::default() };
-    trainer::to_json(&trainer::CcaAnalysis::run(&config_for(&sandbox, "y"), &request, &backend).unwrap())
+    let analysis = trainer::CcaAnalysis::run(&config_for(&sandbox, "y"), &request, &backend).unwrap();
+    let mut analysis = serde_json::json!(analysis);
+    // The notes say what was skipped, and so differ.
+    analysis.as_object_mut().unwrap().retain(|key, _| !key.ends_with("notes"));
+    analysis
 }
 
 /// Wholly random bytes, or `start` with some bytes overwritten by ones that matter to a parser.
