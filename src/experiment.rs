@@ -262,10 +262,10 @@ impl Request {
     }
 
     fn access(&self) -> Access {
-if self.fresh { Access::Fresh } else { Access::Resume }
-}
+        if self.fresh { Access::Fresh } else { Access::Resume }
+    }
 
-fn read(&self) -> Result<Materials> {
+    fn read(&self) -> Result<Materials> {
         let config = &self.config;
         let backend = Backend::new(self.backend)?;
         let start = config.training.start_from.as_ref().map(Model::load).transpose()?;

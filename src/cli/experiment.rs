@@ -23,11 +23,11 @@ pub fn run(arguments: ExperimentArguments, backend: BackendChoice, console: Cons
     };
     let experiment = Experiment::new(config).backend(backend).fresh(arguments.fresh).on_event(listener);
     if arguments.prepare {
-let prepared = experiment.prepare(&folder);
-status.clear();
-return prepared;
-}
-if arguments.dry_run {
+        let prepared = experiment.prepare(&folder);
+        status.clear();
+        return prepared;
+    }
+    if arguments.dry_run {
         let forecast = experiment.folder(&folder).forecast();
         status.clear();
         return print_as(json, &forecast?);
