@@ -145,7 +145,7 @@ impl Dataset {
                 all_targets.append(targets.clone());
                 let search = Search {
                     inputs: &all_inputs,
-                    names: self.schema.feature_columns(),
+                    names: self.schema.features.iter().map(|feature| feature.name.as_str()).collect(),
                     strata: &all_targets.strata(),
                     numbers: all_targets.numbers(),
                     leads: &Leads::default(),

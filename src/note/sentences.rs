@@ -42,7 +42,7 @@ impl Display for Note {
                 write!(out, "In {}, only the last mark sets these apart from other values: {spellings}.", quoted(column))
             }
             Self::TrailingZeros { column, spellings } => {
-                write!(out, "{} has both {}, so its last zeros count, as they do in codes.", quoted(column), listed(spellings))
+                write!(out, "{} has {}, so its last zeros count, as they do in codes.", quoted(column), listed(spellings))
             }
             Self::MissingCodes { columns, codes } => write!(
                 out,

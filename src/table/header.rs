@@ -9,7 +9,7 @@ use crate::config::DataConfig;
 use crate::{Error, Note, Result};
 
 /// Titles are looked for among this many records.
-const MOST_TITLES: usize = 40;
+pub(super) const MOST_TITLES: usize = 40;
 /// Under the names, a logger writes units and methods, and a survey tool the questions and their keys.
 const MOST_FURTHER_HEADERS: usize = 4;
 
@@ -189,16 +189,17 @@ pub(super) fn find_top(
         None => (0..records.len().min(MOST_TITLES)).find(|&index| !is_title(index)).unwrap_or(0),
     };
     // A block of titles, such as `Client:` and its name, can be nearly as wide as a row. But a header stands below it
-    // that has the expected names, or more cells than any of them.
+    // that has the expected names, or fills the table's width better than any of them.
     let header_below = |start: usize| {
         let is_over_numbers = |index: usize| {
             let votes = votes(&records[index], body_after(index), notation);
             votes.numbers_over_numbers + votes.known_levels == 0 && votes.words_over_numbers > 0
         };
         let outgrows = |index: usize| {
-            let is_less =
-                |title: &SampleRecord| filled(title) < filled(&records[index]) || title.cells[0].ends_with(':');
-            records[start..index].iter().all(is_less)
+            let is_title = |title: &SampleRecord| {
+                !(filled(&records[index])..=width).contains(&filled(title)) || title.cells[0].ends_with(':')
+            };
+            records[start..index].iter().all(is_title)
         };
         let mut candidates = (start + 1..records.len().saturating_sub(1).min(MOST_TITLES))
             .take_while(|&index| !names_expected(&records[index - 1]));

@@ -11,7 +11,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use rayon::prelude::*;
 
 use super::blocks::{Block, Blocks, row_too_long};
-use super::dialect::Dialect;
+use super::dialect::{Dialect, SampleRecord, usual_width};
 use super::parse::Parser;
 use super::ticks::CommaLists;
 use super::{Body, Heading, Hints, Notation, Source, Table, Want, footer, header};
@@ -91,7 +91,7 @@ impl TextSource {
         let sample: Vec<u8> =
             sample.split_inclusive(|&byte| byte == line_end).skip(skipped).flatten().copied().collect();
 
-        let dialect = Dialect::detect(&sample, options)?;
+        let dialect = find_dialect(&sample, options, &hints.names)?;
         let mut records = dialect.first_records(&sample);
         records.iter_mut().for_each(|record| record.line += skipped as u32);
         let lists = CommaLists::among(&records, if hints.decimal_comma { &[] } else { &hints.options });
@@ -185,6 +185,29 @@ impl Source {
         let Body::Text(text) = &self.body else { return Vec::new() };
         text.further_headers.iter().chain(text.footer.get()).cloned().collect()
     }
+}
+
+/// Decimal commas can pass for separators in a table that is set out with spaces. Its header then has none.
+fn find_dialect(sample: &[u8], options: &DataConfig, names: &[&str]) -> Result<Dialect> {
+    let found = Dialect::detect(sample, options)?;
+    let lacks_commas = |line: &[u8]| !line.contains(&b',') && !line.trim_ascii().is_empty();
+    let may_be_spaced = sample.split(|&byte| byte == found.line_end()).take(header::MOST_TITLES).any(lacks_commas);
+    if options.separator.is_some() || found.separator() != b',' || !may_be_spaced {
+        return Ok(found);
+    }
+    let has_header = |dialect: Dialect| {
+        let records = dialect.first_records(sample);
+        let width = usual_width(&records);
+        let is_expected = |cell: &String| names.iter().any(|name| name.eq_ignore_ascii_case(cell));
+        let is_header = |record: &SampleRecord| {
+            let is_cut = |cell: &String| cell.contains(',') && dialect.separator() != b',';
+            record.cells.len() == width && record.cells.iter().any(is_expected) && !record.cells.iter().any(is_cut)
+        };
+        width > 1 && records.iter().take(header::MOST_TITLES).any(is_header)
+    };
+    let spaced =
+        Dialect::detect(sample, &DataConfig { separator: Some("whitespace".into()), ..DataConfig::default() })?;
+    Ok(if !has_header(found) && has_header(spaced) { spaced } else { found })
 }
 
 /// The whole lines at the start of a text: about a megabyte, and more if the lines are very long.
