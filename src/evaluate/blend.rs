@@ -15,6 +15,8 @@ const PRIOR_UNITS: f64 = 8.0;
 /// A smaller share is not worth a member's time.
 const LEAST_SHARE: f64 = 0.02;
 const DESCENT_STEPS: usize = 30;
+/// In the mean log-likelihood.
+const LEAST_GAIN: f64 = 1e-6;
 const MOST_HALVINGS: usize = 20;
 const NEWTON_STEPS: usize = 8;
 /// Keeps the inverse temperature near 1 and the offset near 0 where the rows say little, as if by this many more.
@@ -38,10 +40,10 @@ pub(crate) struct Budget<'a> {
     pub parameters: usize,
     /// Of each source.
     pub sizes: &'a [usize],
-/// Each source's share before any row is seen, in proportion.
-pub prior: &'a [f64],
-/// The independent units that the held-out rows make up.
-pub units: usize,
+    /// Each source's share before any row is seen, in proportion.
+    pub prior: &'a [f64],
+    /// The independent units that the held-out rows make up.
+    pub units: usize,
 }
 
 /// Held-out predictions of several sources, for the same rows.
@@ -138,7 +140,10 @@ impl Stacking {
             Targets::Classes(classes) => {
                 let probabilities = softmax(outputs.iter().map(|&logit| logit as f32).collect(), classes.count);
                 outputs = probabilities.into_iter().map(f64::from).collect();
-                outputs.chunks_mut(classes.count).zip(&classes.labels).for_each(|(row, &label)| row[label as usize] -= 1.0);
+                outputs
+                    .chunks_mut(classes.count)
+                    .zip(&classes.labels)
+                    .for_each(|(row, &label)| row[label as usize] -= 1.0);
             }
         }
         self.outputs.iter().map(|source| dot(source, &outputs)).collect()
@@ -165,7 +170,8 @@ impl Stacking {
 
     /// The shares with the least sum of their loss and their divergence from `prior`, by exponentiated gradient.
     fn shares(&self, prior: &[f64], units: usize) -> Vec<f64> {
-        let normalised = |shares: Vec<f64>| Vec::from_iter(shares.iter().map(|share| share / shares.iter().sum::<f64>()));
+        let normalised =
+            |shares: Vec<f64>| Vec::from_iter(shares.iter().map(|share| share / shares.iter().sum::<f64>()));
         let prior = normalised(prior.to_vec());
         // Makes the loss a mean negative log-likelihood.
         let scale = match &self.targets {
@@ -175,7 +181,8 @@ impl Stacking {
         let pull = PRIOR_UNITS / units as f64;
         let log_ratio = |share: f64, source: usize| if share > 0.0 { (share / prior[source]).ln() } else { 0.0 };
         let objective = |shares: &[f64]| {
-            let divergence: f64 = shares.iter().enumerate().map(|(source, &share)| share * log_ratio(share, source)).sum();
+            let divergence: f64 =
+                shares.iter().enumerate().map(|(source, &share)| share * log_ratio(share, source)).sum();
             self.loss(&self.sum(shares)) / scale + pull * divergence
         };
         let mut shares = prior.clone();
@@ -183,7 +190,8 @@ impl Stacking {
         let mut rate = 1.0;
         for _ in 0..DESCENT_STEPS {
             let slopes = self.slopes(self.sum(&shares)).into_iter().zip(&shares).enumerate();
-            let slopes: Vec<f64> = slopes.map(|(source, (slope, &share))| slope / scale + pull * log_ratio(share, source)).collect();
+            let slopes: Vec<f64> =
+                slopes.map(|(source, (slope, &share))| slope / scale + pull * log_ratio(share, source)).collect();
             let centre = dot(&slopes, &shares);
             let moved = |rate: f64| {
                 let factors = slopes.iter().map(|slope| (rate * (centre - slope)).clamp(-10.0, 10.0).exp());
@@ -195,8 +203,13 @@ impl Stacking {
                 rate *= if value < least { 2.0 } else { 0.5 };
                 (value < least).then_some((trial, value))
             });
-            let Some(better) = better else { break };
-            (shares, least) = better;
+            let Some((trial, value)) = better else { break };
+            let gain = least - value;
+            shares = trial;
+            least = value;
+            if gain < LEAST_GAIN {
+                break;
+            }
         }
         shares
     }

@@ -136,12 +136,12 @@ impl Pilot<'_, '_> {
             self.shared.with_steps(self.split, self.view, tuning.curves, |steps| self.predict(steps, tuning))?;
         let rows: Vec<u32> = self.folds.iter().flat_map(|fold| &fold.held_out).copied().collect();
         let targets = self.view.dataset.targets.pick(&rows);
- let is_handicapped = tuning.strength == Strength::Strong && targets.numbers().is_some();
- let factor = if is_handicapped { STRONG_HANDICAP_FOR_NUMBERS } else { 1.0 };
- Ok(predicted.map_or(f64::INFINITY, |predicted| factor * calibrated_loss(&predicted, &targets)))
- }
+        let is_handicapped = tuning.strength == Strength::Strong && targets.numbers().is_some();
+        let factor = if is_handicapped { STRONG_HANDICAP_FOR_NUMBERS } else { 1.0 };
+        Ok(predicted.map_or(f64::INFINITY, |predicted| factor * calibrated_loss(&predicted, &targets)))
+    }
 
- fn predict(&self, steps: &Steps, tuning: Tuning) -> Result<Option<Predicted>> {
+    fn predict(&self, steps: &Steps, tuning: Tuning) -> Result<Option<Predicted>> {
         let study = self.shared.study;
         let recipe = study.settings.recipe.at_strength(tuning.strength, &PILOT_LAYERS);
         let reading = self.shared.reading(self.split, self.view, tuning.curves);

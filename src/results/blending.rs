@@ -75,8 +75,8 @@ impl<'a> Blender<'a> {
         }
         let sizes: Vec<usize> = sources.iter().map(|one| one.parameters).collect();
         let prior: Vec<f64> = sources.iter().map(|one| prior_share(one)).collect();
- let units = self.rounds.get(self.stage)?.held_out.units.count;
- let budget = Budget { members, parameters: MOST_PARAMETERS, sizes: &sizes, prior: &prior, units };
+        let units = self.rounds.get(self.stage)?.held_out.units.count;
+        let budget = Budget { members, parameters: MOST_PARAMETERS, sizes: &sizes, prior: &prior, units };
         let Blended { blend, comparing, choosing } =
             self.blend(&sources, false, &|stacking| stacking.select(budget))?;
 
