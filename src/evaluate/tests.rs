@@ -177,3 +177,12 @@ fn beating_a_baseline_that_is_below_chance_is_no_win() {
     assert_eq!((verdict.answer, verdict.recommended.as_str()), (Answer::Inconclusive, "linear"));
     assert!(verdict.summary.starts_with("Nothing predicts"));
 }
+
+#[test]
+fn a_verdict_names_models_and_losses_as_people_do() {
+    let names = ["16", "64-64-64", "64-32-8", "ridge"].map(name_in_words);
+    assert_eq!(names, ["one layer of 16", "three layers of 64", "layers of 64, 32 and 8", "ridge regression"]);
+    let worse = Duel::new(-0.032, 0.2).verdict().summary;
+    assert!(worse.contains("every network was worse") && worse.contains("by 3.2 points"), "{worse}");
+    assert!(Duel::new(0.0, 1.0).verdict().summary.contains("(one-sided 95% bound)"));
+}
