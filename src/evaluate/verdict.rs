@@ -92,7 +92,7 @@ impl Gain {
         self.p < SIGNIFICANCE && self.gain > margin
     }
 
-    /// As in "beats ridge regression by 4.62 in RMSE (95% interval 3.10 to 6.14)".
+    /// As in "leads ridge regression by 4.62 in RMSE (95% interval 3.10 to 6.14)".
     fn against(&self, rival: &str, metric: Metric) -> String {
         let is_behind = self.gain < 0.0;
         let [low, high] = if is_behind { [-self.interval[1], -self.interval[0]] } else { self.interval };
@@ -102,7 +102,7 @@ impl Gain {
         let standing = match self.gain {
             0.0 => format!("ties with {rival}"),
             _ if is_behind => format!("trails {rival} by {amount}"),
-            _ => format!("beats {rival} by {amount}"),
+            _ => format!("leads {rival} by {amount}"),
         };
         format!("{standing} in {metric} (95% interval {low} to {high})")
     }

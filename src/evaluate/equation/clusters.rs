@@ -1,21 +1,23 @@
 //! Errors that allow for related rows: the sandwich of Liang and Zeger (1986), with Stata's small-sample factor.
 
 use super::design::Design;
-use super::solution::Solution;
+use super::solution::{Solution, Uncertainty};
 use crate::cca::vectors::add_scaled;
 use crate::evaluate::FEWEST_UNITS;
 use crate::summaries::dot;
 
 /// Terms that differ only between units fit the units' luck, and hide it. This many units for each keep that small.
 const UNITS_PER_TERM: f64 = 3.0;
-/// The same happens to a term that varies in fewer units than this, such as a level that only one of them has.
-const FEWEST_UNITS_OF_TERM: f64 = 4.0;
+/// The same happens to a term that varies in few of the units: under half of them, and under this many.
+const AMPLE_UNITS_OF_TERM: f64 = 10.0;
+/// A level that only one unit has cannot be told from that unit's luck at all.
+const FEWEST_UNITS_OF_TERM: f64 = 2.0;
 const UNITS_AT_ONCE: usize = 1024;
 
 pub(super) struct Clusters {
-    pub units: usize,
-    /// For each column of the design, whether its variation is spread over enough units to give it an error.
-    pub is_spread: Vec<bool>,
+    units: f64,
+    /// For each column of the design, Kish's effective number of the units that its variance is spread over.
+    units_of_term: Vec<f64>,
     /// The sum over units of their scores' outer products, times the small-sample factor.
     scatter: Vec<f64>,
 }
@@ -82,13 +84,27 @@ impl Clusters {
         }
         let factor = count / (count - 1.0) * (rows - 1.0) / (rows - size as f64);
         scatter.iter_mut().for_each(|value| *value *= factor);
-        // Kish's effective number of units.
-        let is_spread = |(sum, of_squares): (&f64, &f64)| sum * sum / of_squares >= FEWEST_UNITS_OF_TERM;
-        Some(Self { units, is_spread: squares.iter().zip(&squared_squares).map(is_spread).collect(), scatter })
+        let units_of_term = squares.iter().zip(&squared_squares).map(|(sum, of_squares)| sum * sum / of_squares);
+        Some(Self { units: count, units_of_term: units_of_term.collect(), scatter })
     }
 
-    /// Of a contrast of the weights, given its product with the inverse of the information.
-    pub fn variance(&self, solved: &[f64]) -> f64 {
-        self.scatter.chunks(solved.len()).zip(solved).map(|(row, factor)| factor * dot(row, solved)).sum()
+    fn is_concentrated(&self, column: usize) -> bool {
+        self.units_of_term[column] < AMPLE_UNITS_OF_TERM.min(self.units / 2.0)
+    }
+
+    pub fn has_concentrated_term(&self) -> bool {
+        (0..self.units_of_term.len()).any(|column| self.is_concentrated(column))
+    }
+
+    /// Of a contrast of the weights that is about one column, given its product with the inverse of the information.
+    pub fn uncertainty(&self, solved: &[f64], column: usize) -> Option<Uncertainty> {
+        let rows = self.scatter.chunks(solved.len()).zip(solved);
+        let variance: f64 = rows.map(|(row, factor)| factor * dot(row, solved)).sum();
+        if !self.is_concentrated(column) {
+            return Some(Uncertainty { variance, freedom: self.units - 1.0 });
+        }
+        // As if only those units had been seen.
+        let units = Some(self.units_of_term[column]).filter(|&units| units >= FEWEST_UNITS_OF_TERM)?;
+        Some(Uncertainty { variance: variance * units / (units - 1.0), freedom: units - 1.0 })
     }
 }

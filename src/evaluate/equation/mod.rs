@@ -11,7 +11,7 @@ use burn::tensor::Device;
 use self::clusters::Clusters;
 use self::design::{Design, most_terms};
 use self::likelihood::Likelihood;
-use self::solution::{Solution, least_squares};
+use self::solution::{Solution, Uncertainty, least_squares};
 use self::summary::Obstacle;
 use super::statistics::{critical_value, two_sided_p};
 use crate::dataset::Dataset;
@@ -151,29 +151,30 @@ impl<'a> Regression<'a> {
             of_output[1..].iter_mut().zip(at_zero).for_each(|(factor, value)| *factor = value);
             coefficient.estimate = head.in_table_units(0.0);
         }
-        let estimate = coefficient.estimate + scale * dot(&contrast, weights);
-        let error = self.variance(&contrast, column).map(|variance| scale * variance.max(0.0).sqrt());
-        let freedom = self.clusters.as_ref().map_or(self.solution.freedom, |clusters| (clusters.units - 1) as f64);
-        let reach = error.map(|error| critical_value(freedom) * error);
-        Coefficient {
-            class: self.outcomes.as_ref().map(|outcomes| self.class_name(outcomes.others[output])),
-            estimate,
-            standard_error: error,
-            interval: reach.map(|reach| [estimate - reach, estimate + reach]),
-            p: error.map(|error| estimate / error).filter(|t| t.is_finite()).map(|t| two_sided_p(t, freedom)),
-            ..coefficient
+        coefficient.estimate += scale * dot(&contrast, weights);
+        let estimate = coefficient.estimate;
+        coefficient.class = self.outcomes.as_ref().map(|outcomes| self.class_name(outcomes.others[output]));
+        if let Some(Uncertainty { variance, freedom }) = self.uncertainty(&contrast, column) {
+            let error = scale * variance.max(0.0).sqrt();
+            let reach = critical_value(freedom) * error;
+            coefficient.standard_error = Some(error);
+            coefficient.interval = Some([estimate - reach, estimate + reach]);
+            coefficient.p = Some(estimate / error).filter(|t| t.is_finite()).map(|t| two_sided_p(t, freedom));
         }
+        coefficient
     }
 
     /// Of a contrast of the weights, which is about one column of the design.
-    fn variance(&self, contrast: &[f64], column: usize) -> Option<f64> {
-        let solved = self.solution.inverse_information.times(contrast);
-        let if_independent = self.solution.dispersion * dot(contrast, &solved);
+    fn uncertainty(&self, contrast: &[f64], column: usize) -> Option<Uncertainty> {
+        let Solution { estimator, inverse_information, dispersion, freedom, .. } = &self.solution;
+        let solved = inverse_information.times(contrast);
+        let variance = dispersion * dot(contrast, &solved);
         if self.design.dataset.units.are_rows() {
-            return Some(if_independent);
+            return Some(Uncertainty { variance, freedom: *freedom });
         }
-        let robust = self.clusters.as_ref().filter(|clusters| clusters.is_spread[column])?.variance(&solved);
+        let robust = self.clusters.as_ref()?.uncertainty(&solved, column)?;
         // Separated rows leave no residuals, from which the sandwich would conclude that there is no doubt.
-        Some(if self.solution.estimator == Estimator::Firth { robust.max(if_independent) } else { robust })
+        let least = if *estimator == Estimator::Firth { variance } else { 0.0 };
+        Some(Uncertainty { variance: robust.variance.max(least), ..robust })
     }
 }

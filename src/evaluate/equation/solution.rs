@@ -22,6 +22,13 @@ pub(super) struct Solution {
     pub residuals: Vec<f64>,
 }
 
+/// Of an estimate that follows Student's t.
+#[derive(Clone, Copy)]
+pub(super) struct Uncertainty {
+    pub variance: f64,
+    pub freedom: f64,
+}
+
 /// There must be more rows than terms.
 pub(super) fn least_squares(design: &Design, values: &[f64]) -> Solution {
     let width = design.width();

@@ -82,8 +82,8 @@ impl Regression<'_> {
         let units = dataset.units.pick(&self.design.rows).summary();
         match &self.clusters {
             None => format!("It has no intervals: they need more independent units than {units}."),
-            Some(clusters) if clusters.is_spread.contains(&false) => format!(
-                "The 95% intervals are cluster-robust, over {units}; an input that varies in too few of them has none."
+            Some(clusters) if clusters.has_concentrated_term() => format!(
+                "The 95% intervals are cluster-robust, over {units}; an input that varies in few of them has a wider one, or none."
             ),
             Some(_) => format!("The 95% intervals are cluster-robust, over {units}."),
         }

@@ -52,7 +52,7 @@ fn the_equation_names_its_terms_and_travels_with_the_checkpoint() {
 
 #[test]
 fn separated_classes_get_firths_fit() {
-    let two = fit(CLINIC, &format!("--target sure {BY_ROW}"));
+    let two = fit(CLINIC, &format!(r#"--target sure --set data.features=["age"] {BY_ROW}"#));
     let three = Sandbox::with(IRIS).quick(&format!("--target species --set output.report=false {BY_ROW}"));
     for (results, name) in [(two, "sure"), (three, "iris")] {
         assert_eq!(results["equation"]["estimator"], "firth");
