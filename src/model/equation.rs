@@ -87,10 +87,8 @@ pub struct OddsRatio {
     /// The level that a level is set against.
     pub reference: Option<String>,
     /// A change that the rows do show: the power of ten nearest the standard deviation, or 1 for a level.
-    #[serde(default)]
     pub step: f64,
     /// For that much more.
-    #[serde(default)]
     pub per_step: f64,
     /// Its 95% interval.
     pub per_step_interval: Option<[f64; 2]>,

@@ -57,6 +57,10 @@ fn upgrade_format_1(results: &mut Value) -> Option<()> {
         let rung = if candidate["hidden"].is_array() { Rung::Network } else { Rung::Linear };
         candidate.as_object_mut()?.insert("rung".into(), json!(rung));
     }
+    for ratio in results["odds_ratios"].as_array_mut()? {
+        let per_step = ratio["odds_ratio"].clone();
+        ratio.as_object_mut()?.extend([("step".into(), json!(1.0)), ("per_step".into(), per_step)]);
+    }
     // Groups were not counted, so only the rows are known.
     let units = UnitCount {
         unit: Unit::Row,
