@@ -148,7 +148,10 @@ impl Recalibration {
             let step = covariance.map(|row| row[0] * sums.residuals[0] + row[1] * sums.residuals[1]);
             if step[0] * sums.residuals[0] + step[1] * sums.residuals[1] < TOLERANCE {
                 let wanted = usize::from(!holds_slope);
-                let [constant, by_stated] = covariance[wanted];
+                // Stata's small-sample factor, as for the equation.
+                let rows = forecasts.len() as f64;
+                let factor = if holds_slope { 1.0 } else { ((rows - 1.0) / (rows - 2.0)).sqrt() };
+                let [constant, by_stated] = covariance[wanted].map(|value| factor * value);
                 let influence =
                     |one: &Forecast| (one.outcome - line.probability(one)) * (constant + by_stated * one.log_odds);
                 let value = [line.intercept, line.slope][wanted];

@@ -17,11 +17,12 @@ pub(crate) fn name_in_words(name: &str) -> String {
 }
 
 fn layers_in_words(name: &str) -> Option<String> {
-    let widths: Vec<&str> = name.split('-').collect();
+    let (shape, twin) = name.strip_suffix("-twin").map_or((name, ""), |shape| (shape, " (twin)"));
+    let widths: Vec<&str> = shape.split('-').collect();
     let (last, earlier) = widths.split_last().filter(|_| widths.iter().all(|width| width.parse::<u32>().is_ok()))?;
     if earlier.iter().any(|width| width != last) {
-        return Some(format!("layers of {} and {last}", earlier.join(", ")));
+        return Some(format!("layers of {} and {last}{twin}", earlier.join(", ")));
     }
     let depth = SMALL_NUMBERS.get(earlier.len()).map_or_else(|| widths.len().to_string(), |&word| word.into());
-    Some(format!("{depth} {} of {last}", if earlier.is_empty() { "layer" } else { "layers" }))
+    Some(format!("{depth} {} of {last}{twin}", if earlier.is_empty() { "layer" } else { "layers" }))
 }

@@ -92,19 +92,17 @@ impl Gain {
         self.p < SIGNIFICANCE && self.gain > margin
     }
 
-    /// As in "leads ridge regression by 4.62 in RMSE (95% interval 3.10 to 6.14)".
+    /// As in "leads ridge regression by 4.62 in RMSE (95% interval of the gain: +3.10 to +6.14)".
     fn against(&self, rival: &str, metric: Metric) -> String {
-        let is_behind = self.gain < 0.0;
-        let [low, high] = if is_behind { [-self.interval[1], -self.interval[0]] } else { self.interval };
-        let [low, high] = [low, high].map(|end| metric.signed(end).replace('+', ""));
+        let [low, high] = self.interval.map(|end| metric.signed(end));
         let rival = name_in_words(rival);
         let amount = metric.amount(self.gain);
         let standing = match self.gain {
             0.0 => format!("ties with {rival}"),
-            _ if is_behind => format!("trails {rival} by {amount}"),
+            ..0.0 => format!("trails {rival} by {amount}"),
             _ => format!("leads {rival} by {amount}"),
         };
-        format!("{standing} in {metric} (95% interval {low} to {high})")
+        format!("{standing} in {metric} (95% interval of the gain: {low} to {high})")
     }
 
     /// As the subject of a verb.
@@ -268,11 +266,17 @@ impl Verdict {
         };
         let best_network = largest(self.gains.iter().filter(|one| !one.is_additive()));
         let worse = match best_network {
-            Some(best) if best.gain < 0.0 && failed == 0 => " On these rows, every network was worse.",
-            _ => "",
+            Some(best) if best.gain < 0.0 && failed == 0 => {
+                format!(" On these rows, every network was worse than {}.", name_in_words(&self.baseline))
+            }
+            _ => String::new(),
         };
-        let rank = if leader.gain < 0.0 { "closest" } else { "best" };
-        format!("{finding}{worse} The {rank} rival, {}, {}.", leader.subject(), leader.against(&self.baseline, metric))
+        let subject = match leader.gain {
+            _ if leader.is_additive() => "The additive model".into(),
+            ..0.0 => format!("The closest network, with {},", name_in_words(&leader.name)),
+            _ => format!("The best network, with {},", name_in_words(&leader.name)),
+        };
+        format!("{finding}{worse} {subject} {}.", leader.against(&self.baseline, metric))
     }
 
     /// By what factor the units must grow to settle the answer, if the gains stay and errors fall as the root of the units.

@@ -172,6 +172,7 @@ impl Finished<'_> {
             notes,
             data: dataset.account.clone(),
             settings: settings.portable(),
+            screened_inputs: settings.inputs.screened,
             resamples_rows: contest.is_some() && matches!(round.comparison(), Comparison::Bootstrap),
             starts_from_checkpoint: self.study.start.is_some(),
             stops_early: settings.recipe.patience > 0 && self.networks().all(|one| one.runs.all_stop_early),

@@ -54,6 +54,7 @@ pub(super) fn in_words(results: &Results, verdict: &Verdict) -> Option<String> {
             let needed = verdict.units_needed?;
             let rows = needed as f64 * results.rows as f64 / results.units.count as f64;
             let rows: f64 = format!("{rows:.1e}").parse().ok()?;
+            let rows = if rows < 1e6 { rows.to_string() } else { format!("{} million", rows / 1e6) };
             Some(format!("About {rows} rows like these would tell."))
         }
         Needs::Nothing | Needs::Unclear => None,

@@ -101,6 +101,9 @@ pub struct Results {
     pub data: Account,
     /// The config with every default filled in, less its paths.
     pub settings: Config,
+    /// In a very wide table, the number of inputs that networks read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub screened_inputs: Option<usize>,
     /// Whether errors come from resampling held-out rows, rather than from the spread over folds.
     pub resamples_rows: bool,
     /// Whether the networks began with a checkpoint's weights.
