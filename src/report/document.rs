@@ -35,8 +35,11 @@ enum Block {
     Aside(String),
     Equation(Vec<String>),
     /// Side by side, where there is room.
-    Figures(Vec<Figure>),
-    /// The same, under a control that hides the cuts of later layers.
+    Figures {
+        table: Option<Grid>,
+        figures: Vec<Figure>,
+    },
+    /// Figures under a control that hides the cuts of later layers.
     Layered {
         layers: usize,
         figures: Vec<Figure>,
@@ -75,15 +78,24 @@ impl Blocks {
     }
 
     pub fn figures(self, figures: impl IntoIterator<Item = Option<Figure>>) -> Self {
-        self.layered(0, figures.into_iter().flatten().collect())
+        self.beside(None, figures)
+    }
+
+    /// A narrow table takes the first place among figures.
+    pub fn beside(self, table: Option<Grid>, figures: impl IntoIterator<Item = Option<Figure>>) -> Self {
+        let figures: Vec<Figure> = figures.into_iter().flatten().collect();
+        if figures.is_empty() { self.tables([table]) } else { self.with([Block::Figures { table, figures }]) }
+    }
+
+    pub fn aside(self, text: Option<String>) -> Self {
+        self.with(text.map(Block::Aside))
     }
 
     pub fn layered(self, layers: usize, figures: Vec<Figure>) -> Self {
-        match layers {
-            _ if figures.is_empty() => self,
-            0 => self.with([Block::Figures(figures)]),
-            _ => self.with([Block::Layered { layers, figures }]),
+        if layers == 0 || figures.is_empty() {
+            return self.figures(figures.into_iter().map(Some));
         }
+        self.with([Block::Layered { layers, figures }])
     }
 
     pub fn tables(self, grids: impl IntoIterator<Item = Option<Grid>>) -> Self {
@@ -100,7 +112,7 @@ impl Document {
     pub fn figures(&self) -> impl Iterator<Item = &Figure> {
         let blocks = self.opening.0.iter().chain(self.sections.iter().flat_map(|section| &section.blocks.0));
         blocks.flat_map(|block| match block {
-            Block::Figures(figures) | Block::Layered { figures, .. } => figures.as_slice(),
+            Block::Figures { figures, .. } | Block::Layered { figures, .. } => figures.as_slice(),
             _ => &[],
         })
     }

@@ -21,6 +21,29 @@ pub(super) fn figure_within(value: f64, spread: f64) -> String {
     significant(value, USUAL_DIGITS.saturating_add(shared_digits).min(MOST_DIGITS))
 }
 
+/// All to the same decimal place, which gives the largest three significant digits.
+pub(super) fn alike<const N: usize>(values: [f64; N]) -> [String; N] {
+    let largest = values.iter().fold(0.0, |largest: f64, value| largest.max(value.abs()));
+    if !PLAIN_SIZES.contains(&largest) {
+        return values.map(|value| significant(value, 3));
+    }
+    values.map(|value| to_places(value, (2.0 - largest.log10().floor()).max(0.0) as usize))
+}
+
+/// With no sign on what rounds to zero.
+pub(super) fn to_places(value: f64, decimals: usize) -> String {
+    let text = format!("{value:.decimals$}");
+    if text.parse() == Ok(0.0) { text.replace('-', "") } else { text }
+}
+
+/// A gain and the ends of its interval, each with its sign.
+pub(super) fn signed_gain(metric: Metric, gain: f64, [low, high]: [f64; 2]) -> [String; 3] {
+    if !metric.is_error() {
+        return [gain, low, high].map(|value| metric.signed(value));
+    }
+    alike([gain, low, high]).map(|text| if text.starts_with('-') { text } else { format!("+{text}") })
+}
+
 pub(super) fn percent(share: f64) -> String {
     Metric::Accuracy.show(share)
 }
@@ -49,6 +72,12 @@ pub(super) fn joined(counts: impl IntoIterator<Item = usize>, separator: &str) -
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn figures_that_sit_together_share_their_decimals() {
+        assert_eq!(alike([-5.36e-6, 0.00402]), ["-0.00001", "0.00402"]);
+        assert_eq!(signed_gain(Metric::Rmse, -8.82e-4, [-1.37, 1.368]), ["+0.00", "-1.37", "+1.37"]);
+    }
 
     #[test]
     fn values_far_from_zero_keep_the_digits_that_differ() {

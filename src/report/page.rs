@@ -19,7 +19,7 @@ pub(super) fn document(results: &Results) -> Document {
     let performance = Performance::held_out(results);
     let sections = [
         bends(results),
-        performance.quality().under("quality", "How good the model is"),
+        performance.quality().aside(prose::two_scores(results)).under("quality", "How good the model is"),
         performance.thresholds().under("thresholds", "Choosing a threshold"),
         equation(results),
         depth_and_width(results),
@@ -48,11 +48,14 @@ fn answer(results: &Results) -> Blocks {
 
 fn bends(results: &Results) -> Option<Section> {
     let curves = charts::effects(results);
-    let heading = if curves.is_empty() { "Which columns matter" } else { "Where the table bends" };
+    let heading = if curves.is_empty() || prose::is_straight(results) {
+        "What each column does"
+    } else {
+        "Where the table bends"
+    };
     Blocks::default()
         .text(curves.first().and_then(|_| prose::reading_effects(results)))
-        .figures(curves.into_iter().map(Some))
-        .figures([charts::interactions(results), charts::importance(results)])
+        .figures(curves.into_iter().map(Some).chain([charts::interactions(results), charts::importance(results)]))
         .under("columns", heading)
 }
 

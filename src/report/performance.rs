@@ -10,6 +10,7 @@ use crate::results::Results;
 pub(super) struct Performance<'a> {
     /// In words.
     pub model: String,
+    pub target: &'a str,
     /// The rows that were scored, in a phrase.
     pub rows: &'static str,
     pub classes: &'a [String],
@@ -34,7 +35,8 @@ impl Confusion {
         let averaged = results.binary.as_ref().and_then(|rates| at_rates(&model.confusion, &results.classes, rates));
         Some(match averaged {
             Some(counts) => {
-                let title = format!("Confusion of {} (held-out rows, mean of all repeats)", name_in_words(&model.name));
+                let mean = if results.scheme.repeats() > 1 { ", mean of the repeats" } else { "" };
+                let title = format!("Confusion of {} (held-out rows{mean})", name_in_words(&model.name));
                 Self { title, counts }
             }
             None => Self { title: tables::confusion_title(results, model), counts: model.confusion.clone() },
@@ -57,6 +59,7 @@ impl<'a> Performance<'a> {
     pub fn held_out(results: &'a Results) -> Self {
         Self {
             model: name_in_words(&results.model),
+            target: prose::target_name(results),
             rows: "held-out rows",
             classes: &results.classes,
             validation: results.validation.as_ref(),
@@ -72,6 +75,7 @@ impl<'a> Performance<'a> {
         Self {
             confusion: Confusion { title: format!("Confusion of {model}"), counts: evaluation.confusion.clone() },
             model,
+            target: &evaluation.target,
             rows: "validation rows",
             classes: &evaluation.classes,
             validation: Some(&evaluation.validation),
@@ -91,19 +95,21 @@ impl<'a> Performance<'a> {
     }
 
     pub fn quality(&self) -> Blocks {
-        Blocks::default().tables([tables::measures(self)]).figures([
-            charts::calibration(self),
-            charts::roc(self),
-            charts::confusion(self).filter(|_| self.binary.is_none()),
-            charts::predicted(self),
-            charts::residuals(self),
-        ])
+        Blocks::default().beside(
+            tables::measures(self),
+            [
+                charts::calibration(self),
+                charts::roc(self),
+                charts::confusion(self).filter(|_| self.binary.is_none()),
+                charts::predicted(self),
+                charts::residuals(self),
+            ],
+        )
     }
 
     /// Empty unless there are two classes.
     pub fn thresholds(&self) -> Blocks {
         Blocks::default()
-            .text(prose::suggested_threshold(self))
             .tables([tables::thresholds(self)])
             .figures([charts::decision_curve(self), self.binary.and_then(|_| charts::confusion(self))])
             .tables([tables::error_rates(self)])

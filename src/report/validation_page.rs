@@ -14,6 +14,7 @@ impl Evaluation {
         let opening = Blocks::default()
             .verdict(prose::validation_summary(self, &performance))
             .warnings(doubts.into_iter().map(Note::to_string))
+            .text(prose::suggested_threshold(&performance))
             .notes(notes);
         let subgroups = self.by.as_ref().map(|by| performance.subgroups(by)).unwrap_or_default();
         let sections = [

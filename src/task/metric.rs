@@ -92,10 +92,6 @@ impl Metric {
         };
         digits + self.unit()
     }
-
-    pub(crate) fn gain_with_interval(self, gain: f64, [low, high]: [f64; 2]) -> String {
-        format!("{}{} (95% interval {} to {})", self.signed(gain), self.unit(), self.signed(low), self.signed(high))
-    }
 }
 
 impl fmt::Display for Metric {

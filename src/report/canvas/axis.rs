@@ -105,7 +105,10 @@ impl Axis {
 
     /// In pixels.
     pub(super) fn longest_tick(&self) -> u32 {
-        let [low, high] = self.range.map(|end| self.tick(rounded(end, 3)).len() as u32);
+        let finest_step = 10_f64.powf(((self.range[1] - self.range[0]) / TICKS as f64).log10().round());
+        // An odd multiple of the step has all the digits that any tick can.
+        let near = |end: f64| ((end / finest_step / 2.0).trunc() * 2.0 + end.signum()) * finest_step;
+        let [low, high] = self.range.map(|end| self.tick(near(end)).len() as u32);
         self.longest_name().unwrap_or(LETTER_WIDTH * low.max(high).clamp(4, 9))
     }
 

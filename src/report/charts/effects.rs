@@ -1,16 +1,24 @@
 //! What single columns, and pairs of them, do to the prediction.
 
 use super::{Figure, score_ticks};
-use crate::evaluate::{EffectCurve, name_in_words};
+use crate::evaluate::{EffectCurve, Needs, name_in_words};
 use crate::report::canvas::{Axis, BLUE, Canvas, GREY, Layout, Mark, Ticks};
 use crate::report::{prose, tables};
 use crate::results::Results;
+use crate::summaries::quantile;
 use crate::wording::{quoted, shortened};
 
 const MOST_CURVES: usize = 6;
 const MOST_COLUMNS: usize = 15;
+const FEWEST_COLUMNS: usize = 5;
+/// A curve of whose variance a straight line misses no more than this share is straight.
+const SLIGHT_BEND: f64 = 0.02;
+/// Beside the strongest, a curve or a bar with this share of its variance or length would hardly show.
+const FAINT: f64 = 0.01;
 /// In pixels.
 const HEIGHT: u32 = 190;
+/// A curve with more than this many times the median height is drawn on a scale of its own.
+const TALL: f64 = 2.0;
 /// The histogram's share of a panel's height.
 const FOOT: f64 = 0.16;
 /// A bin with any rows has at least this share of the tallest one's height, so that it shows.
@@ -18,27 +26,58 @@ const LOWEST_BAR: f64 = 0.05;
 /// In letters, above a bar.
 const LONGEST_NAME: usize = 26;
 
-/// Small multiples: the most bent columns if the table may bend, and otherwise those that matter most.
+fn is_bent(curve: &EffectCurve) -> bool {
+    curve.bend > SLIGHT_BEND * curve.spread
+}
+
+/// The most bent columns if the table may bend, and then those that matter most.
+fn chosen(results: &Results) -> Vec<&EffectCurve> {
+    let strongest = results.effects.iter().map(|curve| curve.spread).fold(0.0, f64::max);
+    let is_flat = |curve: &EffectCurve| curve.spread <= FAINT * strongest;
+    let is_shown_to_bend =
+        results.verdict.as_ref().is_some_and(|verdict| matches!(verdict.needs, Needs::Curves | Needs::Interactions));
+    let leads =
+        |curve: &&EffectCurve| is_bent(curve) && !prose::is_straight(results) && (is_shown_to_bend || !is_flat(curve));
+    // Two points cannot show a bend.
+    let (mut curves, mut rest): (Vec<_>, Vec<_>) =
+        results.effects.iter().filter(|curve| curve.x.len() > 2).partition(leads);
+    rest.retain(|curve| !is_flat(curve));
+    rest.sort_by(|a, b| b.spread.total_cmp(&a.spread));
+    curves.append(&mut rest);
+    curves.truncate(MOST_CURVES);
+    curves
+}
+
+/// Small multiples. There are none where nothing predicts the target, since they would show only chance.
 pub(in crate::report) fn effects(results: &Results) -> Vec<Figure> {
     if results.beats_guessing == Some(false) {
         return Vec::new();
     }
-    // Two points cannot show a bend.
-    let mut curves: Vec<&EffectCurve> =
-        results.effects.iter().filter(|one| one.x.len() > 2 && one.spread > 0.0).collect();
-    if prose::is_straight(results) {
-        curves.sort_by(|a, b| b.spread.total_cmp(&a.spread));
-    }
-    curves.truncate(MOST_CURVES);
-    // All panels share their upright axis, so that they can be compared.
-    let heights = || curves.iter().flat_map(|curve| curve.y.iter().chain(curve.band.iter().flatten())).copied();
-    let low = heights().fold(0.0, f64::min);
-    let high = heights().fold(0.0, f64::max);
-    let range = [low - (high - low) * FOOT / (1.0 - FOOT), high];
-    curves.iter().zip(1_usize..).map(|(curve, rank)| panel(results, curve, rank, range)).collect()
+    let curves = chosen(results);
+    // Panels share their upright axis, so that they can be compared, but for any that would flatten the rest.
+    let height = |curve: &EffectCurve| {
+        let [low, high] = extent([curve]);
+        high - low
+    };
+    let usual = quantile(curves.iter().map(|curve| height(curve)), 0.5).unwrap_or_default();
+    let is_tall = |curve: &EffectCurve| height(curve) > TALL * usual;
+    let shared = extent(curves.iter().copied().filter(|curve| !is_tall(curve)));
+    let figure = |(&curve, rank): (&&EffectCurve, usize)| {
+        let remark = if is_tall(curve) { " It has a scale of its own." } else { "" };
+        let svg = panel(results, curve, if is_tall(curve) { extent([curve]) } else { shared });
+        Figure::new(&format!("effect-{rank}"), caption(results, curve) + remark, svg)
+    };
+    curves.iter().zip(1..).map(figure).collect()
 }
 
-fn panel(results: &Results, curve: &EffectCurve, rank: usize, range: [f64; 2]) -> Figure {
+/// The lowest and highest that some curves and their bands reach, zero included.
+fn extent<'a>(curves: impl IntoIterator<Item = &'a EffectCurve>) -> [f64; 2] {
+    let heights = curves.into_iter().flat_map(|curve| curve.y.iter().chain(curve.band.iter().flatten()));
+    heights.fold([0.0_f64; 2], |[low, high], &height| [low.min(height), high.max(height)])
+}
+
+fn panel(results: &Results, curve: &EffectCurve, [low, high]: [f64; 2]) -> String {
+    let range = [low - (high - low) * FOOT / (1.0 - FOOT), high];
     let ends = [curve.x[0], curve.x[curve.x.len() - 1]];
     let target = prose::target_name(results);
     let label = match &curve.class {
@@ -46,18 +85,24 @@ fn panel(results: &Results, curve: &EffectCurve, rank: usize, range: [f64; 2]) -
         None => format!("change in {}", shortened(target, 18)),
     };
     let x = Axis::around(&curve.column, ends, Ticks::Numbers);
-    let svg = Layout::new(HEIGHT, x, Axis::around(&label, range, Ticks::Numbers)).draw(|canvas| {
+    Layout::new(HEIGHT, x, Axis::around(&label, range, Ticks::Numbers)).draw(|canvas| {
         let along = || curve.x.iter().copied();
         histogram(canvas, &curve.histogram, ends);
         canvas.dashes(ends.map(|end| [end, 0.0]), GREY);
         canvas.band(along().zip(curve.band.iter().copied()), Mark::nth(0));
         canvas.curve(along().zip(&curve.y).map(|(x, &y)| [x, y]), Mark::nth(0));
-    });
-    let mut caption = format!("The effect of {}.", quoted(&curve.column));
-    if !prose::is_straight(results) {
-        caption += &format!(" A straight line misses {:.0}% of its variance.", 100.0 * curve.bend / curve.spread);
+    })
+}
+
+fn caption(results: &Results, curve: &EffectCurve) -> String {
+    let column = quoted(&curve.column);
+    if results.classes.len() > 2 {
+        format!("The effect of {column}, on the class whose curve is most bent.")
+    } else if is_bent(curve) && !prose::is_straight(results) {
+        format!("The effect of {column}. A straight line misses {:.0}% of it.", 100.0 * curve.bend / curve.spread)
+    } else {
+        format!("The effect of {column}.")
     }
-    Figure::new(&format!("effect-{rank}"), caption, svg)
 }
 
 /// Along the foot of the plot.
@@ -92,12 +137,14 @@ pub(in crate::report) fn interactions(results: &Results) -> Option<Figure> {
 }
 
 pub(in crate::report) fn importance(results: &Results) -> Option<Figure> {
-    let shown = &results.importance[..results.importance.len().min(MOST_COLUMNS)];
-    shown.first()?;
+    let all = &results.importance;
+    let most = all.first()?.score_lost;
+    let visible = all.iter().take_while(|one| one.score_lost > FAINT * most).count();
+    let shown = &all[..visible.clamp(FEWEST_COLUMNS, MOST_COLUMNS).min(all.len())];
     let lost = shown.iter().map(|one| one.score_lost).chain([0.0]);
     let x = Axis::around(&prose::harm_name(results.metric), lost, score_ticks(results.metric).of_differences());
     let y = Axis::names("", shown.iter().map(|one| &one.column));
-    let svg = Layout::new(20 * shown.len().max(5) as u32, x, y).draw(|canvas| {
+    let svg = Layout::new(18 * shown.len().max(FEWEST_COLUMNS) as u32, x, y).draw(|canvas| {
         for (index, one) in shown.iter().enumerate() {
             let top = (shown.len() - index) as f64;
             canvas.block([[0.0, top - 0.2], [one.score_lost, top - 0.8]], BLUE);

@@ -55,8 +55,9 @@ pub(in crate::report) fn ladder(results: &Results) -> Option<Figure> {
         }
     });
     let caption = format!(
-        "The best model on each rung of the ladder, with its {metric} and the 95% interval of its gain. Further right is better. A gain within the grey strip, under {}, is too small to matter.",
-        metric.amount(margin)
+        "The best model on each rung of the ladder, with its {metric} and the 95% interval of its gain. Further right is better. A gain within the grey strip, under {}, is too small to matter.{}",
+        metric.amount(margin),
+        steps.iter().filter_map(|step| prose::gloss(results, &step.model.name)).collect::<String>()
     );
     Some(Figure::new("ladder", caption, svg))
 }

@@ -35,7 +35,7 @@ pub(in crate::report) fn predicted(performance: &Performance) -> Option<Figure> 
     let [x, y] = ["observed", "predicted"].map(|label| Axis::around(label, ends, Ticks::Numbers));
     let svg = against_ideal(x, y, &rows, ends.map(|end| [end; 2]));
     let caption = format!(
-        "Predicted against observed for {}, on {} of the {}. The diagonal is ideal.",
+        "Predicted against observed for {}, on {} {}. The diagonal is ideal.",
         performance.model,
         rows.len(),
         performance.rows

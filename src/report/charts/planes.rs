@@ -13,7 +13,7 @@ use crate::wording::{counted, quoted, shortened};
 const HEIGHT: u32 = 340;
 /// Marks differ for this many classes.
 const MOST_IN_LEGEND: usize = 28;
-const MOST_IN_PANEL_LEGEND: usize = 7;
+const MOST_IN_PANEL_LEGEND: usize = 12;
 /// So many classes are too many to look up in a legend, and few enough to name where they lie.
 const NAMED_CLASSES: std::ops::RangeInclusive<usize> = 8..=60;
 
@@ -102,7 +102,8 @@ pub(in crate::report) fn canonical(results: &Results) -> Option<Figure> {
         Task::Regression => format!(" and coloured by {}", quoted(prose::target_name(results))),
     };
     let rows = rows_shown(scatter.rows.len(), results.rows);
-    Some(Figure::new("canonical", format!("{rows}, projected onto the canonical plane{colours}."), svg))
+    let caution = flattery(results);
+    Some(Figure::new("canonical", format!("{rows}, projected onto the canonical plane{colours}.{caution}"), svg))
 }
 
 /// Each drawn model's boundaries, or its surface.
@@ -131,6 +132,16 @@ fn caption(task: Task, network: Option<&str>, partition: &Partition) -> String {
     }
 }
 
+/// A sentence to append, where the rows are few for the columns.
+fn flattery(results: &Results) -> &'static str {
+    const ROWS_PER_FEATURE: usize = 10;
+    if results.rows < ROWS_PER_FEATURE * results.features.len() {
+        " The plane was fitted to these few rows, so it sorts them better than it would new ones."
+    } else {
+        ""
+    }
+}
+
 /// What the reader must know of the slice.
 pub(in crate::report) fn slice_note(results: &Results) -> Option<String> {
     let scatter = &results.pictures.slice.as_ref()?.scatter;
@@ -144,6 +155,7 @@ pub(in crate::report) fn slice_note(results: &Results) -> Option<String> {
     };
     let rows = rows.to_lowercase();
     Some(format!(
-        "This is a slice along the canonical plane. The points are projections ({rows}), so a row may {caution}."
+        "This is a slice along the canonical plane. The points are projections ({rows}), so a row may {caution}.{}",
+        flattery(results)
     ))
 }

@@ -6,7 +6,7 @@ use super::{Figure, score_ticks};
 use crate::config::Task;
 use crate::evaluate::{Rung, name_in_words};
 use crate::geometry::Point;
-use crate::report::canvas::{Axis, BLUE, GREY, INK, Layout, LegendEntry, Mark, TEXT_SIZE, Ticks, VERMILION, tint};
+use crate::report::canvas::{Axis, BLUE, GREY, INK, Layout, Mark, TEXT_SIZE, Ticks, VERMILION, tint};
 use crate::report::prose;
 use crate::results::{CandidateResult, Results};
 
@@ -107,7 +107,7 @@ struct Bar<'a> {
 }
 
 /// What a bar's mark stands for.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq)]
 enum Series {
     Network,
     Baseline,
@@ -130,17 +130,6 @@ impl Series {
     fn mark(self) -> Mark {
         Mark::nth(self as usize)
     }
-
-    fn entry(self) -> LegendEntry {
-        let name = match self {
-            Self::Network => "network",
-            Self::Baseline => "linear",
-            Self::Saved => "saved",
-            Self::Additive => "additive",
-            Self::Ensemble => "ensemble",
-        };
-        LegendEntry { mark: self.mark(), name: name.into() }
-    }
 }
 
 pub(in crate::report) fn scores(results: &Results) -> Option<Figure> {
@@ -161,9 +150,7 @@ pub(in crate::report) fn scores(results: &Results) -> Option<Figure> {
     let label = format!("{metric} ({} is better)", prose::better(metric));
     let x = Axis::around(&label, bars.iter().flat_map(|bar| bar.span), score_ticks(metric));
     let y = Axis::names("", bars.iter().map(|bar| prose::label(&bar.candidate.name)));
-    let shown: BTreeSet<Series> = bars.iter().map(|bar| series(bar.candidate)).collect();
-    let legend = shown.into_iter().map(Series::entry).collect();
-    let layout = Layout { legend, ..Layout::new(19 * bars.len().max(4) as u32, x, y) };
+    let layout = Layout::new(21 * bars.len().max(4) as u32, x, y);
     let svg = layout.draw(|canvas| {
         if let Some(Baseline { score, .. }) = baseline(results).filter(|_| metric == results.metric) {
             canvas.dashes([[score, 0.0], [score, bars.len() as f64]], GREY);
@@ -181,7 +168,7 @@ pub(in crate::report) fn scores(results: &Results) -> Option<Figure> {
     } else {
         "Median, worst and best seed on the training rows."
     };
-    Some(Figure::new("scores", caption, svg))
+    Some(Figure::new("scores", format!("{caption} The green triangle is the saved model."), svg))
 }
 
 /// Epochs against the logarithm of the loss, averaged over runs of epochs.

@@ -6,7 +6,7 @@ use crate::config::{Metric, Task};
 use crate::dataset::Unit;
 use crate::evaluate::{Answer, Effect, Recommendation, Rung, name_in_words};
 use crate::plan::Scheme;
-use crate::report::numerals::{percent, r_squared};
+use crate::report::numerals::{percent, r_squared, signed_gain};
 use crate::report::performance::Performance;
 use crate::results::{CandidateResult, MemberWeight, Results};
 use crate::wording::counted;
@@ -27,10 +27,9 @@ pub(in crate::report) fn doubts(results: &Results) -> impl Iterator<Item = Strin
     results.data.notes.iter().filter(|note| casts_doubt(note)).map(Note::to_string)
 }
 
-/// The experiment's notes, but for one that a suggested threshold answers.
+/// The experiment's notes, but for one that `advice` says more fully.
 pub(in crate::report) fn cautions(results: &Results) -> impl Iterator<Item = &Note> {
-    let has_suggestion = results.validation.as_ref().is_some_and(|found| found.suggested_threshold.is_some());
-    results.notes.iter().filter(move |note| !(has_suggestion && matches!(note, Note::FewPositivesFound)))
+    results.notes.iter().filter(|note| !matches!(note, Note::LowerThreshold { .. }))
 }
 
 impl Results {
@@ -128,7 +127,8 @@ fn effects(direction: &str, unit: &str, effects: &[Effect], results: &Results) -
         (false, false) => "makes no clear difference",
     };
     let step = |Effect { from, to, gain, interval }: &Effect| {
-        format!("{} from {from} to {to} {unit}", metric.gain_with_interval(*gain, *interval))
+        let [gain, low, high] = signed_gain(metric, *gain, *interval);
+        format!("{gain}{} (95% interval {low} to {high}) from {from} to {to} {unit}", metric.unit())
     };
     let steps: Vec<String> = effects.iter().take(MOST_STEPS).map(step).collect();
     let gain = if metric.is_loss() { gain_name(metric) } else { format!("change in {metric}") };
@@ -194,6 +194,23 @@ fn expectation(results: &Results, chosen: &Recommendation) -> String {
     let others: String = others.into_iter().flatten().collect();
     let [low, high] = chosen.interval.map(|end| metric.show(end));
     format!("{basis}, its {metric} {verb} {} (95% interval {low} to {high}){others}.", metric.show(chosen.score))
+}
+
+/// Why a saved model's held-out score is not quite the score to expect of it.
+pub(in crate::report) fn two_scores(results: &Results) -> Option<String> {
+    results.validation.as_ref()?;
+    results.recommendation.as_ref().filter(|_| results.has_model_to_use())?;
+    let interval = if results.resamples_rows {
+        ""
+    } else {
+        " Its interval there comes from resampling the rows, and here from the spread over folds."
+    };
+    let metric = results.metric;
+    (!matches!(results.scheme, Scheme::TestFile { .. })).then(|| {
+        format!(
+            "The {metric} to expect, at the top of this page, also allows for the luck of picking this model.{interval}"
+        )
+    })
 }
 
 fn linear_alternative(results: &Results) -> Option<String> {

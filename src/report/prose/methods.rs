@@ -5,6 +5,7 @@ use crate::config::{BatchSize, CcaRule, ClassWeights, Init, Metric, Optimizer, R
 use crate::dataset::{Role, Unit};
 use crate::evaluate::{Rung, name_in_words};
 use crate::plan::Scheme;
+use crate::report::numerals::short;
 use crate::results::Results;
 use crate::task::COVERAGE;
 use crate::train::{REFERENCE_WIDTH, Recipe};
@@ -17,10 +18,18 @@ pub(super) const RISK_MEASURES: &str = "The calibration slope is the coefficient
 /// On the table, the models, and how they were compared.
 pub(in crate::report) fn methods(results: &Results) -> impl Iterator<Item = String> {
     let data = vec![Some(table(results)), dropped_rows(results), encoding(results), level_effects(results)];
-    let models =
-        vec![baselines(results), additive(results), training(results), network_inputs(results), tuning(results)];
+    let models = vec![
+        baselines(results),
+        additive(results),
+        training(results),
+        network_inputs(results),
+        screening(results),
+        twin(results),
+        tuning(results),
+    ];
     let scoring = vec![
         Some(format!("All candidates were scored by {}.", super::scheme(results))),
+        repeats(results),
         comparison(results),
         ensemble(results),
         selection(results),
@@ -100,6 +109,29 @@ fn network_inputs(results: &Results) -> Option<String> {
     (!sentences.is_empty()).then(|| sentences.join(" "))
 }
 
+fn screening(results: &Results) -> Option<String> {
+    results.networks().next()?;
+    let inputs = counted(results.screened_inputs?, "input");
+    Some(format!(
+        "The networks read only the {inputs} whose size or spread differed most with the target in each split's training rows."
+    ))
+}
+
+fn twin(results: &Results) -> Option<String> {
+    results
+        .networks()
+        .any(|one| super::is_twin(&one.name))
+        .then(|| "The twin read ramps in the splits where the other networks did not, and the reverse.".into())
+}
+
+fn repeats(results: &Results) -> Option<String> {
+    let evaluation = &results.settings.evaluation;
+    let most = evaluation.repeats.filter(|_| evaluation.until_settled == Some(true))?;
+    Some(format!(
+        "Up to {most} repeats were planned, to end as soon as the verdict after r of them was the same with every standard error multiplied and divided by 2^(1/r)."
+    ))
+}
+
 fn tuning(results: &Results) -> Option<String> {
     let saved = &results.tuning.as_ref()?.saved;
     let Recipe { epochs, weight_decay, dropout, .. } = saved_recipe(results);
@@ -169,7 +201,7 @@ fn training(results: &Results) -> Option<String> {
 }
 
 fn training_options(results: &Results, recipe: &Recipe) -> Vec<String> {
-    let Recipe { warmup, weight_decay, dropout, dropout_width, label_smoothing, patience, .. } = *recipe;
+    let Recipe { warmup, weight_decay, sparsity, dropout, dropout_width, label_smoothing, patience, .. } = *recipe;
     let start = match recipe.init {
         _ if results.starts_from_checkpoint => "the weights of an earlier checkpoint",
         Init::He => "He initialisation",
@@ -179,11 +211,12 @@ fn training_options(results: &Results, recipe: &Recipe) -> Vec<String> {
     };
     let narrow =
         if dropout_width > 1 { format!(" (proportionally less under {dropout_width} units)") } else { String::new() };
-    let options: [Option<String>; 8] = [
+    let options: [Option<String>; 9] = [
         Some(start.into()),
         (warmup > 0.0).then(|| format!("a warm-up over {:.0}% of the steps", 100.0 * warmup)),
         (recipe.schedule == Schedule::Cosine).then(|| "cosine decay of the rate".into()),
         (weight_decay > 0.0).then(|| format!("decoupled weight decay {weight_decay}")),
+        (sparsity > 0.0).then(|| format!("a proximal lasso of {} on the first layer", short(sparsity, 2))),
         (dropout > 0.0).then(|| format!("dropout {dropout}{narrow}")),
         (label_smoothing > 0.0)
             .then(|| format!("label smoothing {label_smoothing} (undone afterwards by scaling the logits)")),

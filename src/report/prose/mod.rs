@@ -5,7 +5,7 @@ mod equation;
 mod methods;
 mod validation;
 
-pub(super) use self::conclusions::{advice, casts_doubt, cautions, depth_and_width, doubts, verdict};
+pub(super) use self::conclusions::{advice, casts_doubt, cautions, depth_and_width, doubts, two_scores, verdict};
 pub(super) use self::equation::{equation_caution, equation_summary, equation_terms};
 pub(super) use self::methods::methods;
 pub(super) use self::validation::{measure_of, suggested_threshold, validation_method, validation_summary};
@@ -33,6 +33,21 @@ pub(super) fn label(name: &str) -> String {
 /// A candidate in words, to begin a sentence.
 pub(super) fn title(name: &str) -> String {
     capitalised(&name_in_words(name))
+}
+
+/// A sentence, with a space before it, for a candidate whose name does not say what it is.
+pub(super) fn gloss(results: &Results, name: &str) -> Option<&'static str> {
+    match (name, results.task) {
+        ("cca", Task::Regression) => Some(" CCA, or canonical correlation analysis, is here least squares."),
+        ("cca", Task::Classification) => Some(" CCA is canonical correlation analysis."),
+        _ => {
+            is_twin(name).then_some(" A twin reads numbers as ramps where the other networks do not, and the reverse.")
+        }
+    }
+}
+
+fn is_twin(name: &str) -> bool {
+    name.ends_with("-twin")
 }
 
 pub(super) fn better(metric: Metric) -> &'static str {
@@ -64,8 +79,8 @@ pub(super) fn reading_effects(results: &Results) -> Option<String> {
         Needs::Nothing => {
             "No bend is large enough to matter. These are the numeric columns that move the prediction most."
         }
-        Needs::Curves | Needs::Interactions => "These are the most bent columns.",
-        Needs::Unclear => "These are the most bent columns, but the data cannot tell whether their bends matter.",
+        Needs::Curves | Needs::Interactions => "The most bent columns come first.",
+        Needs::Unclear => "The most bent columns come first, but the data cannot tell whether any bend matters.",
     };
     let model = results.effects_model.as_deref().map_or("the model".into(), name_in_words);
     let has = |part: fn(&crate::EffectCurve) -> bool, words: &'static str| {
@@ -74,7 +89,7 @@ pub(super) fn reading_effects(results: &Results) -> Option<String> {
     let band = has(|curve| !curve.band.is_empty(), " The band is a 95% interval.");
     let bars = has(|curve| !curve.histogram.is_empty(), " The grey bars show where the rows lie.");
     Some(format!(
-        "{finding} Each curve shows how the prediction of {model} moves along one column, measured from its average, and all share one scale.{band}{bars} They describe the model, and do not show causes."
+        "{finding} Each curve shows how the prediction of {model} moves along one column, measured from its average. They share one scale, except where a caption says otherwise.{band}{bars} The curves describe the model, and do not show causes."
     ))
 }
 

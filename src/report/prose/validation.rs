@@ -19,26 +19,33 @@ fn with_interval(measure: &Measure) -> String {
     show(measure.value) + &interval.unwrap_or_default()
 }
 
-/// What a threshold does, to follow "it".
-fn catch(rates: &BinaryScores) -> Option<String> {
+/// What a threshold does, to follow "it". `positives` says which rows are sought.
+fn catch(rates: &BinaryScores, positives: &str) -> Option<String> {
     let found = percent(rates.sensitivity?.value);
-    Some(format!("flags {} of rows and finds {found} of {}", percent(rates.flagged), quoted(&rates.positive)))
+    let right =
+        rates.positive_predictive_value.map(|rate| format!(", and {} of its flags are right", percent(rate.value)));
+    Some(format!(
+        "finds {found} of {positives} by flagging {} of all rows{}",
+        percent(rates.flagged),
+        right.unwrap_or_default()
+    ))
+}
+
+fn positives(performance: &Performance, rates: &BinaryScores) -> String {
+    format!("the rows where {} is {}", quoted(performance.target), quoted(&rates.positive))
 }
 
 pub(in crate::report) fn suggested_threshold(performance: &Performance) -> Option<String> {
     let suggested = performance.validation?.suggested_threshold.as_ref()?;
     let in_use = performance.binary?;
-    let right =
-        suggested.positive_predictive_value.map(|rate| format!(", and {} of its flags are right", percent(rate.value)));
     Some(format!(
-        "At a threshold of {} the model finds only {} of {}. At {}, chosen on {}, it {}{}.",
+        "At a threshold of {} the model finds only {} of {}. At {}, chosen on {}, it {}.",
         in_use.threshold,
         percent(in_use.sensitivity?.value),
-        quoted(&in_use.positive),
+        positives(performance, in_use),
         suggested.threshold,
         performance.rows,
-        catch(suggested)?,
-        right.unwrap_or_default()
+        catch(suggested, "them")?
     ))
 }
 
@@ -67,9 +74,10 @@ pub(in crate::report) fn validation_summary(evaluation: &Evaluation, performance
         let rows = counted(evaluation.rows, "row");
         format!("On {rows}, the {} of {} is {}.", measure.statistic, performance.model, with_interval(measure))
     });
-    let threshold = performance
-        .binary
-        .and_then(|rates| Some(format!("At a threshold of {} it {}.", rates.threshold, catch(rates)?)));
+    // A suggestion has a sentence of its own on the threshold in use.
+    let threshold = performance.binary.filter(|_| validation.suggested_threshold.is_none()).and_then(|rates| {
+        Some(format!("At a threshold of {} it {}.", rates.threshold, catch(rates, &positives(performance, rates))?))
+    });
     let coverage = validation.measure(Statistic::Coverage).map(|measure| {
         format!(
             "Its {:.0}% intervals hold {} of the true values.",

@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use super::{Grid, cell};
 use crate::model::{Coefficient, Equation, OddsRatio};
-use crate::report::numerals::{figure, short};
-use crate::wording::{quoted, significant};
+use crate::report::numerals::{alike, figure, short};
+use crate::wording::{counted, quoted, significant};
 
 const INTERVAL: &str = "95% interval";
 const FILL: &str = "if missing";
@@ -13,7 +13,11 @@ const COEFFICIENT: &str = "coefficient";
 
 /// Every term, in the table's order.
 pub(in crate::report) fn coefficients(equation: &Equation) -> Option<Grid> {
-    grid("Coefficients", equation, equation.coefficients.iter().collect())
+    grid(
+        &format!("All {}", counted(equation.coefficients.len(), "coefficient")),
+        equation,
+        equation.coefficients.iter().collect(),
+    )
 }
 
 /// The same, narrow enough for a terminal.
@@ -58,7 +62,7 @@ fn grid(title: &str, equation: &Equation, terms: Vec<&Coefficient>) -> Option<Gr
             term.input.clone(),
             cell(term.reference.as_deref(), |reference| reference_level(&term.input, reference).into()),
             figure(term.estimate),
-            cell(term.interval, |ends| ends.map(|end| significant(end, 3)).join(" to ")),
+            cell(term.interval, |ends| alike(ends).join(" to ")),
             cell(term.p, |p| if p < 0.001 { "<0.001".into() } else { format!("{p:.3}") }),
             cell(ratio, odds_ratio),
             cell(ratio.filter(|_| term.standard_deviation.is_some()), |ratio| short(ratio.step, 1)),

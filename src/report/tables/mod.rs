@@ -8,7 +8,7 @@ pub(super) use self::account::{Story, columns, stories};
 pub(super) use self::equation::{clearest_coefficients, coefficients, narrow_coefficients};
 pub(super) use self::performance::{error_rates, measures, subgroups, thresholds};
 use super::grid::Grid;
-use super::numerals::{figure, joined, percent, r_squared};
+use super::numerals::{figure, joined, percent, r_squared, signed_gain};
 use super::prose;
 use crate::config::{Metric, Task};
 use crate::evaluate::{Gain, Interaction, Needs, Rung, name_in_words};
@@ -23,8 +23,7 @@ pub(super) const MOST_CLASSES: usize = 40;
 /// The counts of so few classes fit in a cell, and their names in a header.
 pub(super) const FEW_CLASSES: usize = 8;
 const MOST_INTERACTIONS: usize = 5;
-/// Columns of the scores that a terminal has no room for.
-const WIDE_COLUMNS: [&str; 2] = ["file", "calibration error"];
+const CALIBRATION_ERROR: &str = "calibration error";
 
 fn cell<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> String {
     value.map(show).unwrap_or_default()
@@ -57,15 +56,16 @@ pub(super) fn scores(results: &Results) -> Option<Grid> {
     if has_bare_widths { grid.with_key(naming) } else { grid }.unless_empty()
 }
 
+/// Narrow enough for a terminal.
 pub(super) fn narrow_scores(results: &Results) -> Option<Grid> {
-    Some(WIDE_COLUMNS.into_iter().fold(scores(results)?, Grid::without_column))
+    Some(scores(results)?.without_column(CALIBRATION_ERROR))
 }
 
 fn held_out_scores(results: &Results) -> Grid {
     let deciding = results.metric;
     let with_interval = |gain: &Gain| {
-        let [low, high] = gain.interval.map(|end| deciding.signed(end));
-        format!("{} ({low} to {high})", deciding.signed(gain.gain))
+        let [gain, low, high] = signed_gain(deciding, gain.gain, gain.interval);
+        format!("{gain} ({low} to {high})")
     };
     let row = |one: &CandidateResult| {
         let shown = |&metric: &Metric| {
@@ -74,16 +74,16 @@ fn held_out_scores(results: &Results) -> Grid {
         };
         let star = if one.name == results.model { " *" } else { "" };
         let gain = results.verdict.iter().flat_map(|verdict| &verdict.gains).find(|gain| gain.name == one.name);
-        let mut row = vec![format!("{}{star}", prose::label(&one.name)), one.name.clone(), one.parameters.to_string()];
+        let mut row = vec![format!("{}{star}", prose::label(&one.name)), one.parameters.to_string()];
         row.extend(results.task.metrics().iter().map(shown));
         row.push(one.scores.and_then(further_score).unwrap_or_default());
         row.push(cell(gain, with_interval));
         row.push(failed_runs(one));
         row
     };
-    let mut header = vec!["model", "file", "parameters"];
+    let mut header = vec!["model", "parameters"];
     match results.task {
-        Task::Classification => header.extend(["accuracy", "balanced", "log-loss", "AUC", "calibration error"]),
+        Task::Classification => header.extend(["accuracy", "balanced", "log-loss", "AUC", CALIBRATION_ERROR]),
         Task::Regression => header.extend(["RMSE", "MAE", "R²"]),
     }
     header.extend(["gain (95% interval)", "failed"]);
@@ -99,7 +99,8 @@ fn held_out_scores(results: &Results) -> Grid {
     });
     let saved = results.candidates.iter().position(|one| one.name == results.model);
     let grid = Grid::new(title, header, results.candidates.iter().map(row));
-    grid.words(2).marking(saved).with_key(format!("{directions}{gain}"))
+    let names: String = results.candidates.iter().filter_map(|one| prose::gloss(results, &one.name)).collect();
+    grid.marking(saved).with_key(format!("{directions}{gain}{names}"))
 }
 
 fn training_scores_of_classes(results: &Results) -> Grid {

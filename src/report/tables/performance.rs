@@ -2,7 +2,7 @@
 
 use super::{Grid, cell};
 use crate::evaluate::{BinaryScores, Measure, Rate, Statistic, Subgroup, Subgroups};
-use crate::report::numerals::percent;
+use crate::report::numerals::{percent, to_places};
 use crate::report::performance::Performance;
 use crate::report::prose;
 use crate::wording::quoted;
@@ -57,14 +57,14 @@ pub(in crate::report) fn thresholds(performance: &Performance) -> Option<Grid> {
         let rates = [one.sensitivity, one.specificity, one.positive_predictive_value, one.negative_predictive_value];
         let mut row = vec![format!("{}{remark}", one.threshold), percent(one.flagged)];
         row.extend(rates.map(share));
-        row.push(format!("{:.3}", one.net_benefit));
+        row.push(to_places(one.net_benefit, 3));
         row
     });
     let positive = quoted(&in_use.positive);
     let title = format!("Flagging a row as {positive} from each probability, on {}", performance.rows);
     let header = ["threshold", "flagged", "sensitivity", "specificity", "PPV", "NPV", "net benefit"];
     let key = format!(
-        "Sensitivity is the share of {positive} that is flagged, and specificity the share of the rest that is not. PPV is how often a flag is right, and NPV how often its absence is. Net benefit is the true flags per row, less the false ones weighted by the threshold's odds."
+        "Sensitivity is the share of the {positive} rows that are flagged, and specificity the share of the rest that are not. PPV is how often a flag is right, and NPV how often its absence is. Net benefit is the true flags per row, less the false ones weighted by the threshold's odds."
     );
     Grid::new(title, header, rows)
         .marking(validation.thresholds.iter().position(is_in_use))

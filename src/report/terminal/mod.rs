@@ -36,8 +36,8 @@ pub(super) fn paragraph(out: &mut Formatter, text: &str) -> fmt::Result {
     writeln!(out)
 }
 
-fn notes<'a>(out: &mut Formatter, notes: impl IntoIterator<Item = &'a Note>) -> fmt::Result {
-    notes.into_iter().try_for_each(|note| paragraph(out, &format!("Note: {note}")))
+fn notes(out: &mut Formatter, notes: &[Note]) -> fmt::Result {
+    notes.iter().try_for_each(|note| paragraph(out, &format!("Note: {note}")))
 }
 
 fn grids(out: &mut Formatter, grids: impl IntoIterator<Item = Option<Grid>>) -> fmt::Result {
@@ -77,7 +77,7 @@ impl Results {
 
 impl Display for Results {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        write!(out, "{}{}", self.details(), self.answer())
+        write!(out, "{}\n{}", self.details(), self.answer())
     }
 }
 
@@ -107,11 +107,15 @@ fn details(out: &mut Formatter, results: &Results) -> fmt::Result {
             top(tables::importance(results)),
             tables::interactions(results),
             tables::circle(results),
-            tables::narrow_scores(results),
         ],
     )?;
-    prose::depth_and_width(results).try_for_each(|line| paragraph(out, &line))?;
-    notes(out, prose::cautions(results))
+    tables::narrow_scores(results).iter().try_for_each(|scores| scores.fmt(out))?;
+    let mut remarks: Vec<String> = prose::depth_and_width(results).collect();
+    remarks.extend(prose::cautions(results).map(|note| format!("Note: {note}")));
+    if !remarks.is_empty() {
+        writeln!(out)?;
+    }
+    remarks.iter().try_for_each(|remark| paragraph(out, remark))
 }
 
 impl Display for Evaluation {

@@ -58,7 +58,10 @@ impl Display for Model {
         let settings = settings.filter(|(key, value)| !value.is_null() && *key != "members");
         let settings = settings.map(|(key, value)| vec![key.clone(), value.to_string()]);
         let columns = Grid::new("Columns", ["column", "inputs"], features).words(2);
-        grids(out, [members(body), Some(columns), Some(Grid::new("Settings", ["key", "value"], settings).words(2))])?;
+        grids(
+            out,
+            [members(body), Some(columns), Grid::new("Settings", ["key", "value"], settings).words(2).unless_empty()],
+        )?;
         self.equation().map_or(Ok(()), |equation| write_equation(out, equation, &self.schema.target))
     }
 }
