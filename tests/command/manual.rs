@@ -14,11 +14,11 @@ fn run_commands(sandbox: &Sandbox, page: &str) -> usize {
     let lines = blocks.flat_map(str::lines).map(|line| line.split(" #").next().unwrap());
     let commands =
         lines.filter_map(|line| line.strip_prefix("cargo run --release -- ").or(line.strip_prefix("trainer ")));
-    let run = |command: &str| match command.split_once(" > ") {
+    let run = |command: String| match command.split_once(" > ") {
         Some((command, file)) => sandbox.write(file.trim(), sandbox.ok(command)),
-        None => drop(sandbox.ok(command)),
+        None => drop(sandbox.ok(&command)),
     };
-    commands.map(run).count()
+    commands.map(|command| command.replace('\'', "")).map(run).count()
 }
 
 #[test]
@@ -27,6 +27,42 @@ fn the_readmes_commands_run() {
     fs::create_dir_all(sandbox.path("src/dataset")).unwrap();
     sandbox.write("src/dataset/iris.csv", IRIS);
     assert!(run_commands(&sandbox, &page("README.md")) >= 5);
+}
+
+/// Made-up people with the columns that the tutorial names. Their odds of a high income peak at 50.
+fn census(seed: u64, rows: usize) -> String {
+    let mut random = Random::new(seed);
+    table("age,sex,hours,income", rows, |_| {
+        let age = (45.0 + 14.0 * random.normal()).round();
+        let sex = if random.normal() > 0.0 { "Male" } else { "Female" };
+        let hours = 40.0 + 10.0 * random.normal();
+        let merit = 0.5 - ((age - 50.0) / 10.0).powi(2) + (hours - 40.0) / 20.0 + 0.7 * random.normal();
+        format!("{age},{sex},{hours:.1},{}", if merit > 0.0 { ">50K" } else { "<=50K" })
+    })
+}
+
+#[test]
+fn the_tutorials_commands_run_and_find_that_age_bends() {
+    let sandbox = Sandbox::new();
+    sandbox.write("census.csv", census(0, 500));
+    sandbox.write("others.csv", census(1, 200));
+    assert!(run_commands(&sandbox, &page("docs/tutorial.md")) >= 8);
+    assert_mentions(&sandbox.json_file("artifacts/census/results.json")["verdict"]["summary"], &["`age`"]);
+    assert_mentions(&sandbox.text("validation.html"), &["Female", "0.3 (in use)"]);
+    assert_eq!(sandbox.text("predictions.csv").lines().count(), 201);
+}
+
+#[test]
+fn every_link_in_the_manual_leads_to_a_file() {
+    let pages = fs::read_dir(project().join("docs")).unwrap().map(|file| file.unwrap().path());
+    for path in pages.filter(|path| path.extension() == Some("md".as_ref())).chain([project().join("README.md")]) {
+        let text = fs::read_to_string(&path).unwrap();
+        let prose: String = text.split("```").step_by(2).collect();
+        let links = prose.split("](").skip(1).map(|rest| rest.split([')', '#']).next().unwrap());
+        for link in links.filter(|link| !link.starts_with("https://")) {
+            assert!(path.parent().unwrap().join(link).exists(), "{} links to {link}", path.display());
+        }
+    }
 }
 
 #[test]
