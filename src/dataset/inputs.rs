@@ -190,13 +190,18 @@ impl Inputs {
 
     /// A 64-bit hash of each row, less its level effects. Their wrapping sum is a fingerprint of the rows in any order.
     pub fn row_hashes(&self) -> Vec<u64> {
+        self.row_hashes_of_first(usize::MAX)
+    }
+
+    /// The same of only so many columns.
+    pub(super) fn row_hashes_of_first(&self, columns: usize) -> Vec<u64> {
         const CHUNK: usize = 4096;
         let absorb = |hash: &mut u64, bits: u64| {
             *hash = (*hash ^ bits ^ (bits >> 32)).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29)
         };
         let mut hashes = vec![0; self.rows()];
         hashes.par_chunks_mut(CHUNK).enumerate().for_each(|(chunk, hashes)| {
-            for column in self.observed_columns() {
+            for column in self.observed_columns().iter().take(columns) {
                 let hashes = hashes.iter_mut();
                 match column {
                     Encoded::Numbers { values, .. } => {

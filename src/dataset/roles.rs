@@ -141,8 +141,11 @@ impl Census {
         }
         let rows = numbers.rows + limits.rows + words.rows;
         let share = 1.0 - words.rows as f64 / rows as f64;
-        let outnumber_words = numbers.distinct > 4 * words.distinct || 2 * fractions.distinct > rows;
-        let are_measured = numbers.distinct > FEW_VALUES && (share >= 0.9 || (share >= 0.5 && outnumber_words));
+        let outnumber_words = numbers.distinct > 4 * words.distinct;
+        // As levels, so many fractions would be pooled or taken for an identifier, however common the words are.
+        let are_fine = (outnumber_words && fractions.distinct > DEFAULT_MAX_LEVELS) || 2 * fractions.distinct > rows;
+        let are_measured =
+            numbers.distinct > FEW_VALUES && (share >= 0.9 || (share >= 0.5 && outnumber_words) || are_fine);
         share >= 0.98 || (are_measured && !is_named_as_identifier(name))
     }
 

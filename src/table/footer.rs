@@ -12,7 +12,7 @@ use crate::Note;
 const MOST_LINES: usize = 40;
 /// With the rows that they are compared to.
 const LAST_RECORDS: usize = 300;
-const NOTE_MARKS: [char; 8] = ['*', '†', '‡', '#', '(', '©', '¹', '²'];
+const NOTE_MARKS: [char; 9] = ['`', '*', '†', '‡', '#', '(', '©', '¹', '²'];
 
 /// Where a record stands in its block.
 struct Place {

@@ -131,6 +131,8 @@ fn a_trailing_minus_is_negative_and_numbers_are_no_identifier() {
     assert_eq!(trailing["candidates"], leading["candidates"]);
     let flagged = scores(|row| format!("{}.{row:03}*", scattered(row)));
     Sandbox::with(flagged).refuses("init t.csv --target y", 1, &["line 2", "`0.000*`"]);
+    let mostly_words = with_x(|row| if row % 3 > 0 { "negative".into() } else { format!("0.{row:03}") });
+    Sandbox::with(mostly_words).refuses("init t.csv --target y", 1, &["line 3", "`negative`", "data.missing"]);
 }
 
 #[test]

@@ -20,11 +20,17 @@ const TIMES_CHANCE: f64 = 3.0;
 const LEAST_LIKENESS: f64 = 0.8;
 /// A set of over one row in this many, with mixed targets, is a common state such as all zeros.
 const COMMON_STATE: usize = 20;
+/// In a table of measurements these tell all rows apart, and the other columns need not be read.
+const FIRST_COLUMNS: usize = 8;
 
 pub(super) fn find(clues: &Clues, target: &Target) -> Option<Vec<Vec<u32>>> {
-    let hashes = clues.inputs.row_hashes();
-    let rows = hashes.len();
+    let rows = clues.strata.len();
+    let hashes = clues.inputs.row_hashes_of_first(FIRST_COLUMNS);
     let mut sets = equal_sets(0..rows as u32, |row| hashes[row as usize]);
+    if !sets.is_empty() && clues.inputs.columns.len() > FIRST_COLUMNS {
+        let hashes = clues.inputs.row_hashes();
+        sets = equal_sets(0..rows as u32, |row| hashes[row as usize]);
+    }
     let is_mixed = |set: &[u32]| set.iter().any(|&row| clues.strata[row as usize] != clues.strata[set[0] as usize]);
     sets.retain(|set| set.len() * COMMON_STATE <= rows || !is_mixed(set));
     let copies = repeats(&sets);
