@@ -1,4 +1,4 @@
-"""Tests that need an outside program. TRAINER names the binary, if it is not in target/release."""
+"""Tests that need Python. TRAINER names the binary, if it is not in target/release."""
 
 import os
 import subprocess
@@ -16,3 +16,9 @@ def trainer(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Callable[[str], 
     binary = Path(os.environ.get("TRAINER", PROJECT / "target/release/trainer")).resolve()
     monkeypatch.chdir(tmp_path)
     return lambda arguments: subprocess.check_output([binary, *arguments.split()], text=True)
+
+
+@pytest.fixture
+def command(trainer: Callable[[str], str]) -> Callable[[str], str]:
+    """The same, for tests in which `trainer` is the package."""
+    return trainer
