@@ -281,3 +281,29 @@ fn a_bend_is_found_among_more_columns_than_can_each_have_a_curve() {
     assert_eq!(results["verdict"]["needs"], "curves");
     assert_eq!(results["effects"][0]["column"], "x2");
 }
+
+#[test]
+fn a_twin_reads_the_other_inputs_and_training_goes_on_from_an_ensemble_of_both_kinds() {
+    let sandbox = Sandbox::with(generated(0, 500, bent_with_product, figure));
+    let grid = "--set model.hidden=[[16,16]] --set model.twin=true --set training.batch_size=full";
+    let quick = "--set training.epochs=200 --set training.strength=auto --set output.baselines=false";
+    let results = sandbox.json(&format!("--data t.csv {SCORED} {grid} {quick} --out run"));
+    let parameters = |model: &Value| {
+        let mut sizes =
+            Vec::from_iter(["16-16", "16-16-twin"].map(|name| candidate(model, name)["parameters"].as_u64()));
+        sizes.sort_unstable();
+        sizes
+    };
+    let plain = (FEATURES as u64 + 1) * 16 + 17 * 16 + 17;
+    assert_eq!(parameters(&results), [Some(plain), Some(plain + 80 * 16)]);
+
+    sandbox.write("new.csv", generated(1, 300, bent_with_product, figure));
+    let start =
+        format!("--set training.start_from={ENSEMBLE} --set training.epochs=1 --set training.learning_rate=1e-9");
+    let further = sandbox.json(&format!("--data new.csv {SCORED} {start} --out further"));
+    assert_eq!(parameters(&further), parameters(&results));
+    // So small a rate leaves each network as it was, and untrained ones would explain nothing.
+    for name in ["16-16", "16-16-twin"] {
+        assert!(candidate(&further, name)["r2"].as_f64().unwrap() > 0.4, "{name}");
+    }
+}
