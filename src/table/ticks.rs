@@ -10,6 +10,7 @@ const FEWEST_DISTINCT_LISTS: usize = 3;
 const FEWEST_LIST_ROWS: usize = 5;
 /// Decimals have a repeat such as `2,2` in one row for each option, so ten times as many rows would show one.
 const ROWS_TO_SHOW_A_REPEAT: usize = 10;
+const ROWS_PER_SLIP: usize = 50;
 
 /// A distinct cell that is not missing.
 #[derive(Clone, Copy)]
@@ -51,14 +52,12 @@ impl CommaLists {
         let mut clear = HashSet::new();
         for (column, counts) in columns {
             let answers: Vec<Answer> = counts.into_iter().map(|(cell, rows)| Answer { cell, rows }).collect();
-            let Some(lists) = Lists::of(&answers, ',').filter(|lists| lists.lists > 0) else { continue };
-            let is_known = |answer: &&Answer| {
-                answer.cell.contains(',') && ticks(answer.cell, ',').all(|tick| known.contains(&tick))
-            };
-            clear.extend(
-                (lists.are_ticks() || 2 * answers.iter().filter(is_known).count() > lists.lists).then_some(column),
-            );
-            found.possible.extend(lists.are_closed().then_some(column));
+            let with_comma = || answers.iter().filter(|answer| answer.cell.contains(','));
+            let is_known = |answer: &&Answer| ticks(answer.cell, ',').all(|tick| known.contains(&tick));
+            let are_known = 2 * with_comma().filter(is_known).count() > with_comma().count();
+            let lists = Lists::of(&answers, ',').filter(|lists| lists.lists > 0);
+            clear.extend((are_known || lists.as_ref().is_some_and(Lists::are_ticks)).then_some(column));
+            found.possible.extend(lists.is_some_and(|lists| lists.are_closed()).then_some(column));
         }
         let without_lists = |record: &SampleRecord| {
             let others = record.cells.iter().enumerate().filter(|(column, _)| !clear.contains(column));
@@ -79,6 +78,8 @@ struct Lists<'a> {
     /// The answers with several options, and their rows.
     lists: usize,
     list_rows: usize,
+    /// The rows that have some option twice.
+    repeat_rows: usize,
     longest: usize,
     /// Lists that also read as numbers, and those of them that do not rise.
     numbers: usize,
@@ -104,11 +105,12 @@ impl<'a> Lists<'a> {
             let repeats = (1..options.len()).any(|at| options[..at].contains(&options[at]));
             let is_number = is_number(cell);
             // Spaces separate the words of one answer too, and longer digits are thousands or fractions.
-            if repeats || (codes.is_none() && (separator == ' ' || is_number)) {
+            if codes.is_none() && (separator == ' ' || is_number) {
                 return None;
             }
             all.lists += 1;
             all.list_rows += rows;
+            all.repeat_rows += if repeats { rows } else { 0 };
             all.longest = all.longest.max(options.len());
             all.numbers += usize::from(is_number);
             all.falling += usize::from(is_number && !codes.is_some_and(|codes| codes.is_sorted()));
@@ -120,9 +122,9 @@ impl<'a> Lists<'a> {
         self.following.difference(&self.leading).count()
     }
 
-    /// Nearly all options come first somewhere, which the `OR` of `Portland, OR` does not.
+    /// Nearly all options come first somewhere, which the `OR` of `Portland, OR` does not, and only a slip repeats one.
     fn are_closed(&self) -> bool {
-        self.never_leading() <= (self.following.len() / 5).max(1)
+        self.never_leading() <= (self.following.len() / 5).max(1) && ROWS_PER_SLIP * self.repeat_rows <= self.list_rows
     }
 
     fn are_ticks(&self) -> bool {

@@ -172,6 +172,11 @@ fn ticked_options_get_an_input_each() {
         lines[0].starts_with("yes") && lines[3].starts_with("no") && lines[..3].iter().all(|line| *line == lines[0])
     );
     assert_mentions(&notes, &["1 cell of `x` had a level not seen"]);
+    // One slip must not turn the options into decimal commas, and so 1.125 into 1125.
+    let (lines, _) = predict(&sandbox, "x,noise\n\"2,2\",1.125\n2,1.125\n\"1,3\",1.125\n");
+    assert_eq!(lines[..2], predict(&sandbox, "x,noise\n2,1.1250\n2,1.1250\n").0);
+    let slipped = survey(",", |option| option.to_string()).replacen("\"1,3\"", "\"3,3\"", 1);
+    assert_mentions(&account(slipped, ""), &["4 ticked options"]);
 }
 
 #[test]
