@@ -158,13 +158,16 @@ pub enum Command {
     )]
     Cca(CcaArguments),
     /// Write a model as ONNX, with its scaling and filling inside the graph
-    #[command(after_help = "Example:\n  trainer export model.safetensors -o model.onnx")]
+    #[command(after_help = "Example:\n  trainer export model.safetensors --columns -o model.onnx")]
     Export {
         /// A checkpoint
         model: PathBuf,
         /// The file to write
         #[arg(short, long, value_name = "FILE.onnx")]
         output: PathBuf,
+        /// Take the table's own columns, text included, in place of one matrix of numbers and indicators
+        #[arg(long)]
+        columns: bool,
     },
     /// List the backends in this build and the GPUs that wgpu finds
     Devices,

@@ -88,8 +88,9 @@ fn run_command(command: Command, backend: BackendChoice, console: Console) -> Re
         Command::Inspect { model, json: true } => print(trainer::to_json(&Model::load(model)?.describe())),
         Command::Inspect { model, json: false } => print(Model::load(model)?),
         Command::Cca(arguments) => cca(arguments, backend),
-        Command::Export { model, output } => {
-            Model::load(model)?.export_onnx(&output)?;
+        Command::Export { model, output, columns } => {
+            let export = if columns { Model::export_onnx_columns } else { Model::export_onnx };
+            export(&Model::load(model)?, &output)?;
             console.note(format_args!("Wrote {}.", output.display()));
             Ok(())
         }

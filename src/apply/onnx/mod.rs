@@ -1,37 +1,34 @@
 //! A model as an ONNX graph, from the table's own units to probabilities or a number.
 
+mod columns;
+mod graph;
 mod members;
 mod schema;
+mod text;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use prost::Message;
 
-use self::schema::{Attribute, Element, Graph, ModelFile, Node, OperatorSet, Property, ValueInfo};
+use self::schema::{Element, Graph, ModelFile, OperatorSet, Property, ValueInfo};
 use crate::dataset::{FeatureKind, Scaling};
 use crate::files::PendingFile;
 use crate::task::Head;
 use crate::{Model, Result};
 
+struct Versions {
+    format: i64,
+    /// Of each domain of operators.
+    operator_sets: &'static [(&'static str, i64)],
+}
+
 /// Old enough for every runtime in use.
-const OPSET: i64 = 13;
-const IR_VERSION: i64 = 7;
+const FOR_MATRIX: Versions = Versions { format: 7, operator_sets: &[("", 13)] };
+/// The first that can split and join text.
+const FOR_TEXT: Versions = Versions { format: 9, operator_sets: &[("", 20), (text::LOOKUP_DOMAIN, 2)] };
 
 impl Graph {
-    /// Adds a node, and gives the name of its output.
-    fn apply(&mut self, operator: &str, inputs: &[&str], attribute: Option<(&str, i64)>) -> String {
-        let output = format!("{}_{}", operator.to_lowercase(), self.nodes.len());
-        let attributes = attribute.into_iter().map(|(name, value)| Attribute::integer(name, value)).collect();
-        self.nodes.push(Node {
-            inputs: inputs.iter().map(ToString::to_string).collect(),
-            outputs: vec![output.clone()],
-            operator: operator.into(),
-            attributes,
-        });
-        output
-    }
-
     fn add_head(&mut self, outputs: &str, head: Head, width: usize) {
         let (name, element) = match head {
             Head::Softmax => {
@@ -40,7 +37,7 @@ impl Graph {
             }
             // In f64, since a target may be far from zero or beyond the range of f32.
             Head::Identity { shift, scale } => {
-                let wide = self.apply("Cast", &[outputs], Some(("to", Element::Double as i64)));
+                let wide = self.cast(outputs, Element::Double);
                 let scale = self.numbers("target_scale", Element::Double, &[scale]);
                 let shift = self.numbers("target_shift", Element::Double, &[shift]);
                 let scaled = self.apply("Mul", &[&wide, scale], None);
@@ -48,74 +45,76 @@ impl Graph {
                 ("prediction", Element::Double)
             }
         };
-        self.nodes.last_mut().into_iter().for_each(|last| last.outputs = vec![name.into()]);
-        self.outputs.push(ValueInfo::rows_of(name, element, width));
-    }
-
-    fn constant<'n>(&mut self, name: &'n str, element: Element, dims: &[usize], bytes: &[u8]) -> &'n str {
-        self.constants.push(schema::Tensor {
-            dims: dims.iter().map(|&size| size as i64).collect(),
-            element: element as i32,
-            name: name.into(),
-            bytes: bytes.into(),
-        });
-        name
-    }
-
-    fn numbers<'n>(&mut self, name: &'n str, element: Element, values: &[f64]) -> &'n str {
-        let narrow: Vec<f32> = values.iter().map(|&value| value as f32).collect();
-        self.constant(
-            name,
-            element,
-            &[values.len()],
-            if element == Element::Float { bytemuck::cast_slice(&narrow) } else { bytemuck::cast_slice(values) },
-        )
+        self.last_node().outputs = vec![name.into()];
+        self.outputs.push(ValueInfo::rows_of(name, element, Some(width)));
     }
 }
 
 impl Model {
-    /// Writes the model as ONNX. `docs/formats.md` describes the graph's input and output.
+    /// Writes the model as ONNX that takes one matrix of its [inputs](Self::inputs). `docs/applying.md` describes it.
     pub fn export_onnx(&self, path: impl AsRef<Path>) -> Result<()> {
-        self.piecewise_linear("exported")?;
-        let file = PendingFile::create_apart_from(path.as_ref(), self.loaded_from.as_deref().as_slice())?;
         let element = if self.fits_f32 { Element::Float } else { Element::Double };
-        let mut graph = Graph { name: "trainer".into(), ..Graph::default() };
-        let scaled = self.add_scaling(&mut graph, element);
-        let outputs = graph.add_body(&self.pipeline.body, &scaled);
-        graph.inputs.push(ValueInfo::rows_of("input", element, self.pipeline.width()));
-        graph.add_head(&outputs, self.pipeline.head, self.pipeline.body.outputs());
+        let mut graph = Graph::default();
+        graph.inputs.push(ValueInfo::rows_of("input", element, Some(self.pipeline.width())));
+        self.add_pipeline(&mut graph, "input", element);
+        let mut properties = vec![("inputs", serde_json::json!(self.inputs()).to_string())];
+        let level_effects: BTreeMap<String, BTreeMap<String, f64>> = self.schema.level_effects().into_iter().collect();
+        if !level_effects.is_empty() {
+            properties.push(("level_effects", serde_json::json!(level_effects).to_string()));
+        }
+        self.write_onnx(path.as_ref(), graph, &FOR_MATRIX, properties)
+    }
 
-        let mut properties = vec![
-            ("classes", serde_json::json!(self.classes()).to_string()),
-            ("inputs", serde_json::json!(self.inputs()).to_string()),
-        ];
+    /// Writes the model as ONNX that takes the table's own [columns](Self::features), each as an input of its name.
+    pub fn export_onnx_columns(&self, path: impl AsRef<Path>) -> Result<()> {
+        let mut graph = Graph::default();
+        let inputs = graph.add_columns(self);
+        self.add_pipeline(&mut graph, &inputs, Element::Double);
+        graph.name_inputs(&self.features());
+        let has_text = graph.inputs.iter().any(ValueInfo::is_text);
+        self.write_onnx(path.as_ref(), graph, if has_text { &FOR_TEXT } else { &FOR_MATRIX }, Vec::new())
+    }
+
+    fn add_pipeline(&self, graph: &mut Graph, inputs: &str, element: Element) {
+        let filled = self.add_filling(graph, inputs, element);
+        let scaled = self.add_scaling(graph, filled, element);
+        let outputs = graph.add_body(&self.pipeline.body, &scaled);
+        graph.add_head(&outputs, self.pipeline.head, self.pipeline.body.outputs());
+    }
+
+    fn write_onnx(
+        &self,
+        path: &Path,
+        graph: Graph,
+        versions: &Versions,
+        mut properties: Vec<(&str, String)>,
+    ) -> Result<()> {
+        self.piecewise_linear("exported")?;
+        let file = PendingFile::create_apart_from(path, self.loaded_from.as_deref().as_slice())?;
+        properties.insert(0, ("classes", serde_json::json!(self.classes()).to_string()));
         properties.extend(
             self.threshold()
                 .into_iter()
                 .flat_map(|(class, threshold)| [("positive", class.into()), ("threshold", threshold.to_string())]),
         );
-        let level_effects: BTreeMap<String, BTreeMap<String, f64>> = self.schema.level_effects().into_iter().collect();
-        if !level_effects.is_empty() {
-            properties.push(("level_effects", serde_json::json!(level_effects).to_string()));
-        }
+        let operator_set = |&(domain, version): &(&str, i64)| OperatorSet { domain: domain.into(), version };
         let model = ModelFile {
-            ir_version: IR_VERSION,
+            ir_version: versions.format,
             producer: "trainer".into(),
             producer_version: crate::VERSION.into(),
-            graph: Some(graph),
-            operator_sets: vec![OperatorSet { version: OPSET }],
+            graph: Some(Graph { name: "trainer".into(), ..graph }),
+            operator_sets: versions.operator_sets.iter().map(operator_set).collect(),
             properties: properties.into_iter().map(|(key, value)| Property { key: key.into(), value }).collect(),
         };
         file.finish_with(&model.encode_to_vec())
     }
 
-    /// From `input` to scaled f32 values.
-    fn add_scaling(&self, graph: &mut Graph, element: Element) -> String {
-        let Scaling { fill, shift, scale } = &self.pipeline.encoder;
+    /// Fills missing numbers, and turns their indicators on.
+    fn add_filling(&self, graph: &mut Graph, inputs: &str, element: Element) -> String {
         // NaN is the one value that differs from itself, and `Equal` takes f64 in more runtimes than `IsNaN` does.
-        let present = graph.apply("Equal", &["input", "input"], None);
-        let fill = graph.numbers("fill", element, fill);
-        let mut values = graph.apply("Where", &[&present, "input", fill], None);
+        let present = graph.apply("Equal", &[inputs, inputs], None);
+        let fill = graph.numbers("fill", element, &self.pipeline.encoder.fill);
+        let mut values = graph.apply("Where", &[&present, inputs, fill], None);
 
         // A missing-value indicator follows its number, and turns on wherever that is NaN.
         let mut watched = Vec::<i64>::new();
@@ -137,11 +136,17 @@ impl Model {
             let one = graph.numbers("one", element, &[1.0]);
             values = graph.apply("Where", &[&on, one, &values], None);
         }
+        values
+    }
 
+    /// From filled inputs to scaled f32 values.
+    fn add_scaling(&self, graph: &mut Graph, mut values: String, element: Element) -> String {
+        let Scaling { shift, scale, .. } = &self.pipeline.encoder;
+        let is_narrow = element == Element::Float;
         // The shift comes in two parts, since f32 can hold a column of years exactly but not their mean.
         let (coarse, fine): (Vec<f64>, Vec<f64>) = shift
             .iter()
-            .map(|&shift| if self.fits_f32 { f64::from(shift as f32) } else { shift })
+            .map(|&shift| if is_narrow { f64::from(shift as f32) } else { shift })
             .zip(shift)
             .map(|(coarse, shift)| (coarse, shift - coarse))
             .unzip();
@@ -151,6 +156,6 @@ impl Model {
             let operand = graph.numbers(name, element, operand);
             values = graph.apply(operator, &[&values, operand], None);
         }
-        if self.fits_f32 { values } else { graph.apply("Cast", &[&values], Some(("to", Element::Float as i64))) }
+        if is_narrow { values } else { graph.cast(&values, Element::Float) }
     }
 }

@@ -6,6 +6,7 @@ use prost::Message;
 pub(super) enum Element {
     Float = 1,
     Int64 = 7,
+    String = 8,
     Bool = 9,
     Double = 11,
 }
@@ -29,6 +30,7 @@ messages! {
         "14" properties: Vec<Property> = (message, repeated),
     }
     OperatorSet {
+        "1" domain: String = (string),
         "2" version: i64 = (int64),
     }
     Property {
@@ -47,15 +49,20 @@ messages! {
         "2" outputs: Vec<String> = (string, repeated),
         "4" operator: String = (string),
         "5" attributes: Vec<Attribute> = (message, repeated),
+        "7" domain: String = (string),
     }
     Attribute {
         "1" name: String = (string),
-        "3" integer: i64 = (int64),
+        "3" integer: Option<i64> = (int64, optional),
+        "4" text: Option<String> = (string, optional),
+        "8" integers: Vec<i64> = (int64, repeated),
+        "9" texts: Vec<String> = (string, repeated),
         "20" kind: i32 = (int32),
     }
     Tensor {
         "1" dims: Vec<i64> = (int64, repeated),
         "2" element: i32 = (int32),
+        "6" texts: Vec<String> = (string, repeated),
         "8" name: String = (string),
         "9" bytes: Vec<u8> = (bytes),
     }
@@ -82,17 +89,34 @@ messages! {
 impl Attribute {
     pub fn integer(name: &str, integer: i64) -> Self {
         const INT: i32 = 2;
-        Self { name: name.into(), integer, kind: INT }
+        Self { name: name.into(), integer: Some(integer), kind: INT, ..Self::default() }
+    }
+
+    pub fn text(name: &str, text: &str) -> Self {
+        const STRING: i32 = 3;
+        Self { name: name.into(), text: Some(text.into()), kind: STRING, ..Self::default() }
+    }
+
+    pub fn integers(name: &str, integers: Vec<i64>) -> Self {
+        const INTS: i32 = 7;
+        Self { name: name.into(), integers, kind: INTS, ..Self::default() }
+    }
+
+    pub fn texts(name: &str, texts: Vec<String>) -> Self {
+        const STRINGS: i32 = 8;
+        Self { name: name.into(), texts, kind: STRINGS, ..Self::default() }
     }
 }
 
 impl ValueInfo {
-    /// A matrix with any number of rows.
-    pub fn rows_of(name: &str, element: Element, columns: usize) -> Self {
-        let dims = vec![
-            Dimension { size: None, name: Some("rows".into()) },
-            Dimension { size: Some(columns as i64), name: None },
-        ];
+    pub fn is_text(&self) -> bool {
+        self.kind.iter().flat_map(|kind| &kind.tensor).any(|tensor| tensor.element == Element::String as i32)
+    }
+
+    /// A matrix with any number of rows or, with no `columns`, a list.
+    pub fn rows_of(name: &str, element: Element, columns: Option<usize>) -> Self {
+        let mut dims = vec![Dimension { size: None, name: Some("rows".into()) }];
+        dims.extend(columns.map(|columns| Dimension { size: Some(columns as i64), name: None }));
         let tensor = TensorKind { element: element as i32, shape: Some(Shape { dims }) };
         Self { name: name.into(), kind: Some(Kind { tensor: Some(tensor) }) }
     }
