@@ -17,7 +17,8 @@ QUICK = "--data t.csv --target y --out run --set model.hidden=[[16,8]] --set eva
 
 
 def snippet(marker: str) -> str:
-    blocks = re.findall(r"```python\n(.*?)```", (PROJECT / "docs/formats.md").read_text(), re.DOTALL)
+    manual = "".join((PROJECT / "docs" / page).read_text() for page in ["formats.md", "applying.md"])
+    blocks = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
     return next(block for block in blocks if marker in block)
 
 
@@ -43,9 +44,10 @@ def test_onnx_fills_scales_and_predicts(trainer: Callable[[str], str], offset: f
     assert json.loads(metadata["inputs"]) == ["dose", "dose=(missing)", "year", "ward=a", "ward=b", "ward=c"]
     assert session.get_inputs()[0].type == f"tensor({element})"
     rows = np.column_stack([dose, np.zeros(300), year + offset, *(ward == level for level in "abc")])
-    (found,) = session.run(["probabilities"], {"input": rows.astype("float32" if element == "float" else "float64")})
+    scope = {"rows": rows}
+    exec(snippet("rows.astype(precision)"), scope)  # noqa: S102
     expected = probabilities(trainer(f"predict run/models/{name}.safetensors t.csv"))
-    np.testing.assert_allclose(found, expected, atol=1e-4)
+    np.testing.assert_allclose(scope["probabilities"], expected, atol=1e-4)
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1, 0), (1, 1e9), (1e60, 0)])
@@ -110,7 +112,7 @@ def test_onnx_sums_an_ensemble_with_ramps_and_level_effects(trainer: Callable[[s
 
 
 @pytest.mark.parametrize("name", ["16-8", "additive", "ensemble", "cca"])
-@pytest.mark.parametrize("marker", ["import torch", "import onnxruntime"])
+@pytest.mark.parametrize("marker", ["import torch", "rows.astype(precision)"])
 def test_the_manuals_snippet(trainer: Callable[[str], str], marker: str, name: str) -> None:
     iris = pd.read_csv(PROJECT / "src/dataset/iris.csv").rename(columns={"species": "y"})
     iris.to_csv("t.csv", index=False)
@@ -136,3 +138,65 @@ def test_the_manuals_torch_snippet_predicts_numbers(trainer: Callable[[str], str
     exec(snippet("import torch"), scope)  # noqa: S102
     expected = pd.read_csv(io.StringIO(trainer("predict model.safetensors t.csv")))[["prediction"]]
     np.testing.assert_allclose(np.asarray(scope["prediction"]), expected, atol=1e-3)
+
+
+def assert_columns_predict(trainer: Callable[[str], str], name: str) -> None:
+    """The manual's snippet gives what `predict` gives on new.csv, and on its first row by itself."""
+    model = f"run/models/{name}.safetensors"
+    trainer(f"export {model} --columns -o model.onnx")
+    onnx.checker.check_model("model.onnx", full_check=True)
+    predicted = pd.read_csv(io.StringIO(trainer(f"predict {model} new.csv")))
+    expected = (predicted[["prediction"]] if "lower" in predicted else predicted.filter(regex="^p_")).to_numpy()
+    whole = Path("new.csv").read_text()
+    for text, rows in [("".join(whole.splitlines(keepends=True)[:2]), 1), (whole, len(expected))]:
+        Path("new.csv").write_text(text)
+        scope: dict[str, np.ndarray] = {}
+        exec(snippet("pandas.read_csv"), scope)  # noqa: S102
+        np.testing.assert_allclose(scope["output"], expected[:rows], atol=1e-4)
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_onnx_takes_the_tables_own_columns(trainer: Callable[[str], str], classes: int) -> None:
+    rng = np.random.default_rng(0)
+    rows = 900
+    level = rng.integers(0, 100, rows)
+    table = pd.DataFrame(
+        {
+            "dose": np.where(np.arange(rows) % 17 == 0, np.nan, rng.normal(size=rows).round(3)),
+            "ward name": rng.choice(["North Wing", "élevé", "None", "a b c d e f g h i j", ""], rows),
+            "stage": rng.choice(["1", "2.5", "x"], rows),
+            "code": [f"c{one}" for one in level],
+            "smokes": rng.choice([True, False], rows),
+            # The graph has values of its own with these names.
+            "scale": 1e9 + rng.integers(0, 20, rows),
+            "prediction": rng.integers(0, 20, rows),
+            "probabilities": rng.normal(size=rows).round(3),
+            "column_0": rng.normal(size=rows).round(3),
+        }
+    )
+    by_level = sum(table[name].astype("category").cat.codes for name in ["ward name", "stage", "smokes"])
+    y = table["dose"].fillna(2) ** 2 + 2 * rng.normal(size=100)[level] + by_level + rng.normal(size=rows)
+    table.assign(y=pd.qcut(y, classes, labels=list("abc"[:classes])) if classes else y).to_csv("t.csv", index=False)
+    trainer(f"{QUICK} --set model.curves=true --set training.epochs=10 --set data.missing=['NA','n/a',-1]")
+
+    wards = ["", " north   WING ", "ÉLEVÉ", "Élevé", "e\u0301leve\u0301", "NA", "N/A", "North", "North Wing 2", "unseen"]
+    for name, cells in {"ward name": wards, "stage": ["", "1.0", "2.50", "X", "3"], "code": ["", "C7", "new"]}.items():
+        table.loc[: len(cells) - 1, name] = cells
+    table.loc[3, ["dose", "prediction"]] = -1
+    table.loc[4, "probabilities"] = np.nan
+    table.to_csv("new.csv", index=False)
+    for model in Path("run/models").iterdir():
+        assert_columns_predict(trainer, model.stem)
+    inputs = onnxruntime.InferenceSession("model.onnx").get_inputs()
+    assert [column.name for column in inputs] == list(table)
+
+
+def test_onnx_keeps_letter_case_where_training_did(trainer: Callable[[str], str]) -> None:
+    rng = np.random.default_rng(0)
+    gene = rng.choice(["aa", "Aa", "AA", "3.1", "3.10"], 300)
+    table = pd.DataFrame({"gene": gene, "y": np.unique(gene, return_inverse=True)[1] + rng.normal(size=300)})
+    table.to_csv("t.csv", index=False)
+    trainer(f"{QUICK} --set data.match_case=true")
+    table.loc[:2, "gene"] = ["aA", " Aa", "3.100"]
+    table.to_csv("new.csv", index=False)
+    assert_columns_predict(trainer, "ridge")
