@@ -36,7 +36,7 @@
 //! # Ok::<(), trainer::Error>(())
 //! ```
 
-// The command is written against the public names, as any other program would be.
+// The command names what it uses as any other program would.
 #[cfg(feature = "cli")]
 extern crate self as trainer;
 

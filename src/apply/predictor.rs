@@ -240,11 +240,8 @@ impl<'a> Predictor<'a> {
             found.into_iter().for_each(|more| unfamiliar.add(more));
             sink(outputs)
         })?;
-        Ok(Written {
-            rows,
-            backend: backend.clone(),
-            notes: binding.note.iter().cloned().chain(empty_rows.note()).chain(unfamiliar.notes(self.model)).collect(),
-        })
+        let notes = binding.note.iter().cloned().chain(source.notes()).chain(empty_rows.note());
+        Ok(Written { rows, backend: backend.clone(), notes: notes.chain(unfamiliar.notes(self.model)).collect() })
     }
 
     /// The positions of the carried columns, whose names are added to `names`.

@@ -29,7 +29,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 pub(crate) use self::cells::{Cells, Text};
 pub(crate) use self::dates::{DateProblem, read_dates};
-pub(crate) use self::notation::{Notation, Side, is_dot_mark, is_zero_padded};
+pub(crate) use self::notation::{Notation, Side, UNDETECTED, is_dot_mark, is_zero_padded};
 pub(crate) use self::ticks::{Answer, tick_separator, ticks};
 pub(crate) use self::write::{OutputColumn, TableWriter, csv_bytes, to_frame};
 use self::{archive::Contents, frame::FrameSource, sheet::Uncomputed, signature::Format, text::TextSource};

@@ -11,7 +11,7 @@ const MISSING_NUMBER: &[&str] =
 
 const MINUS: [char; 3] = ['-', '−', '–'];
 /// What laboratories write for a result under a limit that they do not state, besides `<LOD` and its like.
-const UNDETECTED: &[&str] = &["nd", "n.d.", "n.d", "n/d", "bdl", "bql", "blq", "not detected", "undetected"];
+pub(crate) const UNDETECTED: &[&str] = &["nd", "n.d.", "n.d", "n/d", "bdl", "bql", "blq", "not detected", "undetected"];
 
 /// Where the true value lies, from a limit of measurement.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -65,6 +65,19 @@ impl Notation {
                 Some(marks) => marks.iter().any(|mark| mark.eq_ignore_ascii_case(cell)),
                 None => MISSING.iter().any(|mark| mark.eq_ignore_ascii_case(cell)),
             }
+    }
+
+    /// Every text that is missing among numbers, in one letter case.
+    pub fn missing_marks(&self) -> Vec<String> {
+        let dots = ('a'..='z').chain(['_']).map(|letter| format!(".{letter}")).chain([".".into()]);
+        let usual = MISSING.iter().chain(MISSING_NUMBER).map(ToString::to_string).chain(dots);
+        let mut marks = self.marks.clone().unwrap_or_else(|| usual.collect());
+        marks.push(String::new());
+        marks
+    }
+
+    pub fn sentinels(&self) -> &[f64] {
+        &self.sentinels
     }
 
     /// Whether conventions say what is missing, as they do unless the user has listed the marks.

@@ -200,3 +200,31 @@ def test_onnx_keeps_letter_case_where_training_did(trainer: Callable[[str], str]
     table.loc[:2, "gene"] = ["aA", " Aa", "3.100"]
     table.to_csv("new.csv", index=False)
     assert_columns_predict(trainer, "ridge")
+
+
+@pytest.mark.parametrize("separator", [",", ";", " "])
+def test_onnx_reads_codes_limits_and_ticked_options(trainer: Callable[[str], str], separator: str) -> None:
+    rng = np.random.default_rng(0)
+    rows = 400
+    age = np.where(rng.random(rows) < 0.1, -999, rng.integers(20, 70, rows))
+    lead = rng.lognormal(size=rows).round(3)
+    spelled = np.select([lead < 0.3, lead < 0.5, lead > 4], ["ND", "<0.5", ">4"], lead.astype(str))
+    is_ticked = rng.random((rows, 4)) < 0.4
+    options = np.array(["1", "2", "3", "4"] if separator != ";" else ["Bus", "On foot", "Train", "None"])
+    table = pd.DataFrame({"age": age, "lead": spelled, "travel": [separator.join(options[row]) for row in is_ticked]})
+    y = (age < 0) + np.log(lead) + is_ticked @ [1, -2, 3, 1] + 2 * ~is_ticked.any(axis=1) + rng.normal(size=rows)
+    table.assign(y=y).to_csv("t.csv", index=False)
+    trainer(f"{QUICK} --set training.epochs=10")
+    inputs = json.loads(trainer("inspect run/model.safetensors --json"))["inputs"]
+    assert {"age=(missing)", "lead=(below limit)", "lead=(above limit)", "travel=(missing)"} <= set(inputs)
+
+    table.loc[:10, "lead"] = ["", "NA", "<NA>", "-", " < 0.2 ", "<=0.4", "≥5", "n.d.", "<LOD", "2e-1", "1"]
+    unseen = f"{options[2].upper()}{separator} {options[0]}{separator}9"
+    table.loc[:4, "travel"] = ["", "NA", ".", unseen, separator.join(options[[1, 1]])]
+    table.to_csv("new.csv", index=False)
+    for name in ["ridge", "16-8"]:
+        assert_columns_predict(trainer, name)
+
+    session = onnxruntime.InferenceSession("model.onnx")
+    with pytest.raises(Exception, match="Cast"):
+        session.run(None, {"age": np.array([30.0]), "lead": np.array(["3 or so"]), "travel": np.array([""])})

@@ -1,17 +1,29 @@
 //! From the table's own columns to the model's inputs, inside the graph.
 
-use super::schema::{Element, Graph, ValueInfo};
-use super::text::Spelling;
+use std::collections::BTreeMap;
+
+use super::limits::Limited;
+use super::schema::{Attribute, Element, Graph, ValueInfo};
+use super::text::{Spelling, any_of};
 use crate::Model;
 use crate::apply::columns::Column;
-use crate::dataset::{Feature, FeatureKind};
+use crate::dataset::FeatureKind;
 
-/// One column, as the graph has read it.
+/// One column, as the graph has read it. Each name is that of a value with one column, unless it says otherwise.
 enum Read<'a> {
-    /// `[rows, 1]`.
     Numbers(String),
-    /// `positions` is `[rows, 1]`: each cell's place among `levels`, or their number if it has none.
-    Levels { positions: String, levels: Vec<&'a str> },
+    Limited(Limited),
+    /// Each cell's place among `levels`, or their number if it has none.
+    Levels {
+        positions: String,
+        levels: Vec<&'a str>,
+    },
+    /// `positions` is `[rows, ticks]`: the same for each option that a cell lists.
+    Ticks {
+        positions: String,
+        options: Vec<&'a str>,
+        is_missing: String,
+    },
 }
 
 impl Graph {
@@ -19,15 +31,15 @@ impl Graph {
     pub fn add_columns(&mut self, model: &Model) -> String {
         let features = &model.schema.features;
         let spelling = Spelling::of(model);
-        let mut blocks = vec![Vec::new(); features.len()];
+        let mut blocks = vec![String::new(); features.len()];
         for column in Column::all(&model.schema) {
-            let read = self.read(&features[column.own().index], &spelling);
-            for placed in &column.features {
-                blocks[placed.index] = self.encode(&features[placed.index].kind, &read, placed.inputs.len());
+            let kinds: Vec<&FeatureKind> = column.features.iter().map(|placed| &features[placed.index].kind).collect();
+            let read = self.read(&kinds, &spelling);
+            for (placed, kind) in column.features.iter().zip(kinds) {
+                blocks[placed.index] = self.encode(kind, &read, placed.inputs.len());
             }
         }
-        let blocks: Vec<&str> = blocks.iter().flatten().map(String::as_str).collect();
-        self.apply("Concat", &blocks, Some(("axis", 1)))
+        self.apply("Concat", &blocks.iter().map(String::as_str).collect::<Vec<_>>(), Some(("axis", 1)))
     }
 
     fn add_input(&mut self, element: Element) -> String {
@@ -36,41 +48,97 @@ impl Graph {
         name
     }
 
-    /// `own` is the column's first feature.
-    fn read<'a>(&mut self, own: &'a Feature, spelling: &Spelling) -> Read<'a> {
-        let FeatureKind::Category { levels, pooled } = &own.kind else {
-            let cells = self.add_input(Element::Double);
-            return Read::Numbers(self.upright(&cells));
-        };
-        let levels: Vec<&str> = levels.iter().chain(pooled).map(String::as_str).collect();
-        let cells = self.add_input(Element::String);
-        let positions = self.find_levels(&cells, &levels, spelling);
-        Read::Levels { positions: self.upright(&positions), levels }
+    /// `kinds` are those of one column's features.
+    fn read<'a>(&mut self, kinds: &[&'a FeatureKind], spelling: &Spelling) -> Read<'a> {
+        let is_text = !matches!(kinds, [FeatureKind::Number { .. } | FeatureKind::Boolean { .. }]);
+        let cells = self.add_input(if is_text { Element::String } else { Element::Double });
+        match kinds[0] {
+            FeatureKind::Category { levels, pooled } => {
+                let levels: Vec<&str> = levels.iter().chain(pooled).map(String::as_str).collect();
+                let positions = self.find_levels(&cells, &levels, spelling);
+                Read::Levels { positions: self.upright(&positions), levels }
+            }
+            FeatureKind::Ticked { separator, .. } => {
+                let option = |kind: &&'a FeatureKind| match kind {
+                    FeatureKind::Ticked { option, .. } if !option.is_empty() => Some(option.as_str()),
+                    _ => None,
+                };
+                let options: Vec<&str> = kinds.iter().filter_map(option).collect();
+                // A word such as `None` means missing among numbers, but here it is an answer.
+                let is_mark =
+                    |mark: &&String| spelling.notation.is_missing(mark) || !mark.starts_with(char::is_alphabetic);
+                let is_missing = self.matches(&cells, &any_of(spelling.marks.iter().filter(is_mark)));
+                let positions = self.find_ticks(&cells, *separator, &options, spelling);
+                Read::Ticks { positions, options, is_missing: self.upright(&is_missing) }
+            }
+            &FeatureKind::Number { undetected, .. } if is_text => {
+                Read::Limited(self.read_limits(&cells, undetected, spelling))
+            }
+            FeatureKind::Limit { .. } => Read::Limited(self.read_limits(&cells, Some(f64::NAN), spelling)),
+            FeatureKind::Number { .. } | FeatureKind::Boolean { .. } | FeatureKind::LevelEffect { .. } => {
+                Read::Numbers(self.upright(&cells))
+            }
+        }
     }
 
-    /// Blocks that are `width` wide together.
-    fn encode(&mut self, kind: &FeatureKind, read: &Read, width: usize) -> Vec<String> {
-        match (kind, read) {
-            (_, Read::Numbers(values)) => {
-                // An indicator starts as 0 or NaN, and filling sets it.
-                let indicator = (width > 1).then(|| self.apply("Sub", &[values, values], None));
-                [values.clone()].into_iter().chain(indicator).collect()
+    /// One feature's inputs, `[rows, width]`.
+    fn encode(&mut self, kind: &FeatureKind, read: &Read, width: usize) -> String {
+        let is_on = match (read, kind) {
+            (Read::Limited(limited), FeatureKind::Limit { side }) => limited.is_on(*side).into(),
+            (Read::Numbers(values) | Read::Limited(Limited { values, .. }), _) => return self.number(values, width),
+            (Read::Levels { positions, levels }, FeatureKind::LevelEffect { effects, .. }) => {
+                return self.level_effect(positions, levels, effects);
             }
-            (FeatureKind::LevelEffect { effects, .. }, Read::Levels { positions, levels }) => {
-                let effect = |level: &&str| effects.get(*level).copied().unwrap_or(0.0);
-                let effects: Vec<f64> = levels.iter().map(effect).chain([0.0]).collect();
-                let effects = self.literal(Element::Double, &[effects.len()], bytemuck::cast_slice(&effects));
-                vec![self.apply("Gather", &[&effects, positions], None)]
-            }
-            (_, Read::Levels { positions, levels }) => {
+            (Read::Levels { positions, levels }, _) => {
                 // Pooled levels share the last input, and an unseen one has none.
                 let input_of = (0..levels.len()).map(|level| level.min(width - 1) as i64).chain([-1]);
                 let input_of = self.integers(&input_of.collect::<Vec<_>>());
                 let input = self.apply("Gather", &[&input_of, positions], None);
                 let inputs = self.integers(&(0..width as i64).collect::<Vec<_>>());
-                let is_on = self.apply("Equal", &[&input, &inputs], None);
-                vec![self.cast(&is_on, Element::Double)]
+                self.apply("Equal", &[&input, &inputs], None)
             }
+            (Read::Ticks { positions, options, .. }, FeatureKind::Ticked { option, .. }) if !option.is_empty() => {
+                return self.ticked(positions, options.iter().take_while(|&other| other != option).count());
+            }
+            (Read::Ticks { is_missing, .. }, _) => is_missing.clone(),
+        };
+        self.cast(&is_on, Element::Double)
+    }
+
+    /// An indicator after it starts as 0 or NaN, and filling sets it.
+    fn number(&mut self, values: &str, width: usize) -> String {
+        if width == 1 {
+            return values.into();
         }
+        let indicator = self.apply("Sub", &[values, values], None);
+        self.apply("Concat", &[values, &indicator], Some(("axis", 1)))
+    }
+
+    fn level_effect(&mut self, positions: &str, levels: &[&str], effects: &BTreeMap<String, f64>) -> String {
+        let effect = |level: &&str| effects.get(*level).copied().unwrap_or(0.0);
+        let effects: Vec<f64> = levels.iter().map(effect).chain([0.0]).collect();
+        let effects = self.literal(Element::Double, &[effects.len()], bytemuck::cast_slice(&effects));
+        self.apply("Gather", &[&effects, positions], None)
+    }
+
+    /// `[rows, ticks]`, as wide as the longest list in the batch.
+    fn find_ticks(&mut self, cells: &str, separator: char, options: &[&str], spelling: &Spelling) -> String {
+        // With one more separator, even a batch of empty cells has a column.
+        let end = self.text(&separator.to_string());
+        let cells = self.apply("StringConcat", &[cells, &end], None);
+        let ticks = self.split(&cells, vec![Attribute::text("delimiter", &separator.to_string())]);
+        let shape = self.apply("Shape", &[&ticks], None);
+        let flat = self.integers(&[-1]);
+        let ticks = self.apply("Reshape", &[&ticks, &flat], None);
+        let positions = self.find_levels(&ticks, options, spelling);
+        self.apply("Reshape", &[&positions, &shape], None)
+    }
+
+    fn ticked(&mut self, positions: &str, option: usize) -> String {
+        let option = self.integers(&[option as i64]);
+        let is_option = self.apply("Equal", &[positions, &option], None);
+        let is_option = self.cast(&is_option, Element::Double);
+        let across = self.integers(&[1]);
+        self.apply("ReduceMax", &[&is_option, &across], None)
     }
 }

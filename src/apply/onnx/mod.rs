@@ -2,6 +2,7 @@
 
 mod columns;
 mod graph;
+mod limits;
 mod members;
 mod schema;
 mod text;
@@ -12,6 +13,7 @@ use std::path::Path;
 use prost::Message;
 
 use self::schema::{Element, Graph, ModelFile, OperatorSet, Property, ValueInfo};
+use self::text::Spelling;
 use crate::dataset::{FeatureKind, Scaling};
 use crate::files::PendingFile;
 use crate::task::Head;
@@ -109,10 +111,37 @@ impl Model {
         file.finish_with(&model.encode_to_vec())
     }
 
+    /// For each input, the numbers that mean "missing" there: its column's own, and those in `data.missing`.
+    fn missing_codes(&self) -> Vec<Vec<f64>> {
+        let notation = Spelling::of(self).notation;
+        let mut codes = Vec::new();
+        for feature in &self.schema.features {
+            let end = codes.len() + feature.input_names().len();
+            match &feature.kind {
+                FeatureKind::Number { missing_codes, .. } => {
+                    codes.push([missing_codes.as_slice(), notation.sentinels()].concat())
+                }
+                FeatureKind::Boolean { .. } => codes.push(notation.sentinels().to_vec()),
+                _ => {}
+            }
+            codes.resize(end, Vec::new());
+        }
+        codes
+    }
+
     /// Fills missing numbers, and turns their indicators on.
     fn add_filling(&self, graph: &mut Graph, inputs: &str, element: Element) -> String {
         // NaN is the one value that differs from itself, and `Equal` takes f64 in more runtimes than `IsNaN` does.
-        let present = graph.apply("Equal", &[inputs, inputs], None);
+        let mut present = graph.apply("Equal", &[inputs, inputs], None);
+        let codes = self.missing_codes();
+        for rank in 0..codes.iter().map(Vec::len).max().unwrap_or(0) {
+            let ranked: Vec<f64> = codes.iter().map(|codes| codes.get(rank).copied().unwrap_or(f64::NAN)).collect();
+            let name = format!("missing_codes.{rank}");
+            graph.numbers(&name, element, &ranked);
+            let is_code = graph.apply("Equal", &[inputs, &name], None);
+            let is_no_code = graph.apply("Not", &[&is_code], None);
+            present = graph.apply("And", &[&present, &is_no_code], None);
+        }
         let fill = graph.numbers("fill", element, &self.pipeline.encoder.fill);
         let mut values = graph.apply("Where", &[&present, inputs, fill], None);
 

@@ -53,8 +53,8 @@ messages! {
     }
     Attribute {
         "1" name: String = (string),
-        "3" integer: Option<i64> = (int64, optional),
-        "4" text: Option<String> = (string, optional),
+        "3" one_integer: Option<i64> = (int64, optional),
+        "4" one_text: Option<String> = (string, optional),
         "8" integers: Vec<i64> = (int64, repeated),
         "9" texts: Vec<String> = (string, repeated),
         "20" kind: i32 = (int32),
@@ -89,12 +89,12 @@ messages! {
 impl Attribute {
     pub fn integer(name: &str, integer: i64) -> Self {
         const INT: i32 = 2;
-        Self { name: name.into(), integer: Some(integer), kind: INT, ..Self::default() }
+        Self { name: name.into(), one_integer: Some(integer), kind: INT, ..Self::default() }
     }
 
     pub fn text(name: &str, text: &str) -> Self {
         const STRING: i32 = 3;
-        Self { name: name.into(), text: Some(text.into()), kind: STRING, ..Self::default() }
+        Self { name: name.into(), one_text: Some(text.into()), kind: STRING, ..Self::default() }
     }
 
     pub fn integers(name: &str, integers: Vec<i64>) -> Self {

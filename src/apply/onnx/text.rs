@@ -6,7 +6,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::schema::{Attribute, Element, Graph};
 use crate::Model;
-use crate::table::Notation;
+use crate::table::{Notation, is_dot_mark};
 
 pub(super) const LOOKUP_DOMAIN: &str = "ai.onnx.ml";
 /// Each word costs a few nodes. After these, a cell's spaces must be single.
@@ -15,20 +15,23 @@ const MOST_WORDS: usize = 8;
 /// The rules by which a model's cells are read.
 pub(super) struct Spelling {
     pub notation: Notation,
-    pub match_case: bool,
+    match_case: bool,
+    /// All that means "missing" among numbers.
+    pub marks: Vec<String>,
 }
 
 impl Spelling {
     pub fn of(model: &Model) -> Self {
         let decimal = if model.schema.decimal_comma { ',' } else { '.' };
-        Self { notation: Notation::new(decimal, &model.reading), match_case: model.schema.labels.match_case }
+        let notation = Notation::new(decimal, &model.reading);
+        Self { marks: notation.missing_marks(), notation, match_case: model.schema.labels.match_case }
     }
 
     /// Other ways to write a level, which the graph's own tidying would not bring back to it.
     fn variants(&self, level: &str) -> Vec<String> {
         if level.is_empty() {
             // The marks are in any case, even where levels are not.
-            let marks = self.notation.missing_marks().into_iter();
+            let marks = self.marks.iter().filter(|mark| self.notation.is_missing(mark) || is_dot_mark(mark));
             return marks.flat_map(|mark| [mark.replace("nan", "NaN")].into_iter().chain(cases(mark))).collect();
         }
         let mut variants = vec![level.nfd().collect(), level.nfkc().collect()];
@@ -53,7 +56,25 @@ fn cases(text: &str) -> [String; 4] {
     [text.into(), text.to_uppercase(), capitalised, lower]
 }
 
+/// A regular expression for any one of these texts.
+pub(super) fn any_of(texts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let escaped = |text: &str| text.chars().map(|letter| format!(r"\x{{{:x}}}", u32::from(letter))).collect();
+    texts.into_iter().map(|text| escaped(text.as_ref())).collect::<Vec<String>>().join("|")
+}
+
 impl Graph {
+    /// Whether each cell fits a regular expression, in any letter case and between any spaces.
+    pub fn matches(&mut self, cells: &str, pattern: &str) -> String {
+        self.node("RegexFullMatch", &[cells], vec![Attribute::text("pattern", &format!(r"(?i)\s*({pattern})\s*"))])
+    }
+
+    /// `[rows, parts]`, as wide as the batch's cells make it.
+    pub fn split(&mut self, cells: &str, attributes: Vec<Attribute>) -> String {
+        let parts = self.node("StringSplit", &[cells], attributes);
+        self.last_node().outputs.push(format!("{parts}_counts"));
+        parts
+    }
+
     /// `[rows]`: the position of each cell among `levels`, or their number if it is none of them.
     pub fn find_levels(&mut self, cells: &str, levels: &[&str], spelling: &Spelling) -> String {
         let count_words = |text: &str| text.split_whitespace().count().max(1);
@@ -96,9 +117,8 @@ impl Graph {
     pub fn replace(&mut self, cells: &str, mark: Option<&str>, joint: &str, parts: usize) -> String {
         let mut attributes = vec![Attribute::integer("maxsplit", parts as i64 - 1)];
         attributes.extend(mark.map(|mark| Attribute::text("delimiter", mark)));
-        let split = self.node("StringSplit", &[cells], attributes);
-        self.last_node().outputs.push(format!("{split}_counts"));
-        // `split` is only as wide as the batch's cells make it, so empty columns go after it.
+        let split = self.split(cells, attributes);
+        // Empty columns after it make sure that there are enough.
         let never = self.literal(Element::Bool, &[parts], &vec![0; parts]);
         let upright = self.upright(cells);
         let empty = self.text("");
