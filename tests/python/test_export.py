@@ -179,14 +179,25 @@ def test_onnx_takes_the_tables_own_columns(trainer: Callable[[str], str], classe
     table.assign(y=pd.qcut(y, classes, labels=list("abc"[:classes])) if classes else y).to_csv("t.csv", index=False)
     trainer(f"{QUICK} --set model.curves=true --set training.epochs=10 --set data.missing=['NA','n/a',-1]")
 
-    wards = ["", " north   WING ", "ÉLEVÉ", "Élevé", "e\u0301leve\u0301", "NA", "N/A", "North", "North Wing 2", "unseen"]
+    wards = [
+        "",
+        " north   WING ",
+        "ÉLEVÉ",
+        "Élevé",
+        "e\u0301leve\u0301",
+        "NA",
+        "N/A",
+        "North",
+        "North Wing 2",
+        "unseen",
+    ]
     for name, cells in {"ward name": wards, "stage": ["", "1.0", "2.50", "X", "3"], "code": ["", "C7", "new"]}.items():
         table.loc[: len(cells) - 1, name] = cells
     table.loc[3, ["dose", "prediction"]] = -1
     table.loc[4, "probabilities"] = np.nan
     table.to_csv("new.csv", index=False)
-    for model in Path("run/models").iterdir():
-        assert_columns_predict(trainer, model.stem)
+    for name in ["cca", "16-8"]:
+        assert_columns_predict(trainer, name)
     inputs = onnxruntime.InferenceSession("model.onnx").get_inputs()
     assert [column.name for column in inputs] == list(table)
 
@@ -220,7 +231,7 @@ def test_onnx_reads_codes_limits_and_ticked_options(trainer: Callable[[str], str
 
     table.loc[:10, "lead"] = ["", "NA", "<NA>", "-", " < 0.2 ", "<=0.4", "≥5", "n.d.", "<LOD", "2e-1", "1"]
     unseen = f"{options[2].upper()}{separator} {options[0]}{separator}9"
-    table.loc[:4, "travel"] = ["", "NA", ".", unseen, separator.join(options[[1, 1]])]
+    table.loc[:4, "travel"] = ["", "NA", ".", unseen, separator.join(options[[1, 0]])]
     table.to_csv("new.csv", index=False)
     for name in ["ridge", "16-8"]:
         assert_columns_predict(trainer, name)

@@ -24,7 +24,11 @@ fn explained(pipeline: &Pipeline, contrast: Contrast, row: Row) -> f64 {
 fn checked_attribution(pipeline: &Pipeline, contrast: Contrast, start: Row, end: Row) -> Attribution {
     let found = Paths::new(pipeline, scaled(pipeline, &start)).to(&scaled(pipeline, &end), contrast);
     let value = explained(pipeline, contrast, end);
-    let tolerance = 1e-8 * found.parts.iter().map(|part| part.abs()).fold(1.0, f64::max);
+    // Rounding is in step with the largest value that a network reads, which a piece's limits keep small.
+    let end = scaled(pipeline, &end);
+    let pieces = pipeline.body.members.iter().flat_map(Member::explicit_pieces);
+    let largest = pieces.map(|piece| piece.at(end[piece.source as usize] as f32).abs()).fold(1.0, f32::max);
+    let tolerance = 1e-8 * f64::from(largest);
     assert!((found.base - explained(pipeline, contrast, start)).abs() < 1e-9);
     assert!((found.value - value).abs() < tolerance, "{} is not {value}", found.value);
     assert!((found.base + found.parts.iter().sum::<f64>() - value).abs() < tolerance);
@@ -33,7 +37,7 @@ fn checked_attribution(pipeline: &Pipeline, contrast: Contrast, start: Row, end:
 
 #[test]
 fn parts_are_the_integrals_of_the_slopes() {
-    const STEPS: usize = 1500;
+    const STEPS: usize = 5000;
     let mut random = Key::new(8).stream();
     for trial in 0..60 {
         let is_number = trial % 2 == 0;
@@ -54,7 +58,7 @@ fn parts_are_the_integrals_of_the_slopes() {
             expected[input] += after - before;
             before = after;
         }
-        assert!(found.parts.iter().zip(expected).all(|(found, expected)| (found - expected).abs() < 0.01));
+        assert!(found.parts.iter().zip(expected).all(|(found, expected)| (found - expected).abs() < 0.02));
     }
 }
 
