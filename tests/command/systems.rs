@@ -141,9 +141,12 @@ fn slurm_shards_train_everything_though_the_config_has_changed() {
     let submit = |more: &str| shell(&sandbox, &format!(r#"set -f; PATH="$PWD:$PATH" sh slurm.sh 2 {QUICK} {more}"#));
     sandbox.quick("--target species");
 
-    for (more, moved_to) in [("--set seed=1", "run.1"), ("--fresh --set seed=1", "run.2")] {
+    for (earlier, more) in ["--set seed=1", "--fresh --set seed=1"].into_iter().enumerate() {
         assert_ends(&submit(&format!("--target species {more}")), 0, &["on north"]);
-        assert!(sandbox.path(moved_to).join("results.json").exists());
+        assert!(sandbox.path(&format!("run.{}/results.json", earlier + 1)).exists());
+        let [prepared, shards] = [1, 2].map(|job| sandbox.text(&format!("slurm-{}.out", 3 * earlier + job)));
+        assert!(!prepared.contains("Trained"), "{prepared}");
+        assert_eq!(shards.matches("Trained").count(), 2, "{shards}");
         let run = sandbox.json_file("run/run.json");
         assert_eq!(run["runs_trained"], 0);
         assert_ne!(run["runs_reused"], 0);

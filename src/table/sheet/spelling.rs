@@ -3,6 +3,9 @@
 use std::io::Write;
 use std::ops::RangeInclusive;
 
+use calamine::ExcelDateTime;
+use memchr::{memchr, memchr3};
+
 use super::grid::{Cell, Grid, Place, Value};
 use crate::table::{Table, Want};
 use crate::wording::quoted;
@@ -100,11 +103,14 @@ pub(super) fn spell(grid: &Grid, decimal_comma: bool, title: &str) -> Result<Spe
 impl<'a> Speller<'a> {
     fn new(grid: &'a Grid, decimal_comma: bool) -> Self {
         let heights = grid.column_heights();
-        let mut has_dates = vec![false; heights.len()];
+        // By majority, since a title block may have a date above a column of durations.
+        let mut votes = vec![0_i64; heights.len()];
         for cell in &grid.cells {
-            has_dates[cell.place.column as usize] |=
-                matches!(cell.value, Value::Days(days) if days.is_datetime() && days.as_f64() >= FIRST_REAL_DAY);
+            if let Value::Days(days) = cell.value {
+                votes[cell.place.column as usize] += if days.as_f64() >= FIRST_REAL_DAY { 1 } else { -1 };
+            }
         }
+        let has_dates = votes.into_iter().map(|votes| votes > 0).collect();
         let fullest = grid.fullest_row();
         let is_wide = |cell: &Cell| grid.merges.get(&cell.place).is_some_and(|last| last.column > cell.place.column);
         let last_ordinary = grid.rows().rfind(|row| 2 * row.len() > fullest.len() && !row.iter().any(is_wide));
@@ -127,16 +133,23 @@ impl<'a> Speller<'a> {
         self.line += count;
     }
 
-    /// A merged cell fills its range. Across, it does so only in the table's rows: a title, a heading over several
-    /// columns or a footnote must stay one cell to be known for what it is.
+    /// Only in the table's rows: a title, a heading over several columns, the label of a summary or a footnote must
+    /// stay one cell to be known for what it is.
+    fn fills_across(&self, cells: &[Cell], index: usize) -> bool {
+        let row = cells[index].place.row;
+        let is_number = |cell: &Cell| matches!(cell.value, Value::Number(_));
+        let is_late_data = || is_number(&cells[index]) || (index > 0 && cells.iter().any(is_number));
+        cells.len() > 1 && row > *self.body.start() && (self.body.contains(&row) || is_late_data())
+    }
+
+    /// A merged cell fills its range.
     fn cover_with(&mut self, cells: &'a [Cell]) {
         for (index, cell) in cells.iter().enumerate() {
-            let Place { row, column } = cell.place;
+            let column = cell.place.column;
             let last = self.grid.merges.get(&cell.place).unwrap_or(&cell.place);
             let cover = Some(Cover { cell, last_row: last.row });
             self.covers[column as usize] = cover;
-            let is_late_number = row > *self.body.end() && matches!(cell.value, Value::Number(_));
-            if cells.len() > 1 && row > *self.body.start() && (self.body.contains(&row) || is_late_number) {
+            if last.column > column && self.fills_across(cells, index) {
                 let next_own = cells.get(index + 1).map_or(self.heights.len(), |next| next.place.column as usize);
                 let across = column as usize + 1..next_own.min(last.column as usize + 1);
                 // A column with no cells of its own is only there for the layout.
@@ -163,7 +176,7 @@ impl<'a> Speller<'a> {
         match &cell.value {
             Value::Number(number) => self.write_number(*number),
             Value::Text(text) => self.write_text(text),
-            Value::Days(days) if days.is_duration() || !self.has_dates[cell.place.column as usize] => {
+            Value::Days(days) if self.is_duration(days, cell.place) => {
                 self.write_number((days.as_f64() * MILLISECONDS_IN_A_DAY).round() / 1000.0);
             }
             Value::Days(days) => {
@@ -175,6 +188,10 @@ impl<'a> Speller<'a> {
         }
     }
 
+    fn is_duration(&self, days: &ExcelDateTime, place: Place) -> bool {
+        days.is_duration() || (days.as_f64() < FIRST_REAL_DAY && !self.has_dates[place.column as usize])
+    }
+
     fn write_number(&mut self, number: f64) {
         if self.decimal_comma {
             self.write_text(&number.to_string().replace('.', ","));
@@ -184,7 +201,7 @@ impl<'a> Speller<'a> {
     }
 
     fn write_text(&mut self, text: &str) {
-        if text.contains([',', '"', '\n', '\r']) {
+        if memchr3(b',', b'"', b'\n', text.as_bytes()).or_else(|| memchr(b'\r', text.as_bytes())).is_some() {
             self.line += text.matches('\n').count() as u32;
             self.spelled.csv.extend(format!("\"{}\"", text.replace('"', "\"\"")).bytes());
         } else {

@@ -63,6 +63,27 @@ fn a_merged_cell_fills_its_range_under_a_merged_title() {
 }
 
 #[test]
+fn a_word_merged_across_fills_its_cells_in_any_row_of_the_table() {
+    let line =
+        |row: usize| format!("{},{}.5,{},{}", row % 2, row * 37 % 41, ["p", "q"][row / 15], ["p", "q"][row % 3 / 2]);
+    let csv = table("y,x,first,second", 30, line);
+    let mut sheet = Sheet::of(&csv);
+    [0, 17, 29].into_iter().for_each(|row| sheet.merge(row + 2, 3, 1, 2));
+    Clean::of(&csv).assert_same_as(sheet.bytes());
+}
+
+#[test]
+fn a_title_block_and_summaries_with_merged_cells_are_no_part_of_the_table() {
+    let mut sheet =
+        Sheet::at(1, 1, &format!("Client:,Example Ltd\nBatch:,B-17\n\n{}\nMean,19.9,377\n* In seconds", trial()));
+    for row in [1, 2] {
+        sheet.merge(row, 2, 1, 2);
+    }
+    sheet.merge(37, 1, 1, 3);
+    Clean::of(&trial()).assert_same_as(sheet.bytes());
+}
+
+#[test]
 fn any_layout_of_a_sheet_predicts_as_its_csv() {
     let line = |row: usize| format!("{},{}.5,{},{}", ["p", "q", "r"][row / 6 % 3], row * 37 % 41, row % 5, row % 3);
     let csv = table("y,x,before,after", 30, line);
@@ -107,11 +128,12 @@ fn a_hidden_sheet_is_read_only_by_name() {
 fn durations_are_seconds_and_dates_stay_dates() {
     let clean = Clean::of(&trial());
     for style in [CLOCK, ELAPSED] {
-        let mut sheet = Sheet::of(&trial());
-        sheet.set(1, 4, "day");
+        let mut sheet = Sheet::at(3, 1, &trial());
+        sheet.set_days(1, 3, DATE, 45_000.0);
+        sheet.set(3, 4, "day");
         for row in 0..30 {
-            sheet.set_days(row + 2, 3, style, wait(row) as f64 / 86_400.0);
-            sheet.set_days(row + 2, 4, DATE, 45_322.0);
+            sheet.set_days(row + 4, 3, style, wait(row) as f64 / 86_400.0);
+            sheet.set_days(row + 4, 4, DATE, 45_322.0);
         }
         clean.assert_same_as(sheet.bytes());
     }
