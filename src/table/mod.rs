@@ -235,12 +235,9 @@ impl Source {
         }
         let cells = rows * wants.iter().filter(|&&want| want != Want::Skip).count();
         let what = format!("holding the first {rows} rows of {}", self.heading.title);
-        // Lists double as they grow, and finding copies and groups takes several numbers for each row.
-        limits::check_memory(
-            16.0 * cells as f64 + 128.0 * rows as f64 + text_bytes as f64,
-            &what,
-            "use fewer rows or columns",
-        )
+        // Lists double as they grow, finding copies and groups takes several numbers for each row, and levels copy text.
+        let bytes = 16.0 * cells as f64 + 128.0 * rows as f64 + 3.0 * text_bytes as f64;
+        limits::check_memory(bytes, &what, "use fewer rows or columns")
     }
 }
 
