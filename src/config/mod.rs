@@ -74,8 +74,8 @@ section! {
         pub members: Option<usize>,
         /// Whether networks also read each number as ramps between its quantiles.
         pub curves: Option<bool>,
-/// Whether one network is trained again with ramps where the others have none, and the reverse.
-pub twin: Option<bool>,
+        /// Whether one network is trained again with ramps where the others have none, and the reverse.
+        pub twin: Option<bool>,
     }
 
     /// The `[training]` table.
@@ -101,8 +101,8 @@ pub twin: Option<bool>,
         pub beta2: Option<f64>,
         /// Decoupled weight decay.
         pub weight_decay: Option<f64>,
-/// How hard the first layer's weights are drawn to zero: a decoupled lasso penalty.
-pub sparsity: Option<f64>,
+        /// How hard the first layer's weights are drawn to zero: a decoupled lasso penalty.
+        pub sparsity: Option<f64>,
         /// How the rate changes after the warm-up.
         #[serde(deserialize_with = "in_any_case")]
         pub schedule: Option<Schedule>,
@@ -140,8 +140,8 @@ pub sparsity: Option<f64>,
         pub folds: Option<usize>,
         /// Repeats of cross-validation.
         pub repeats: Option<usize>,
-/// Whether the repeats end as soon as more could not change the verdict.
-pub until_settled: Option<bool>,
+        /// Whether the repeats end as soon as more could not change the verdict.
+        pub until_settled: Option<bool>,
         /// Initialisations of each network on each split.
         pub seeds: Option<usize>,
         /// The share of rows that a holdout sets aside.

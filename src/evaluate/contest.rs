@@ -172,6 +172,11 @@ impl<'a> Contest<'a> {
         self.design.error_factor = factor;
     }
 
+    /// From now on, tests are those of `times` as many repeats with the same scores.
+    pub fn expect_more_repeats(&mut self, times: f64) {
+        self.design.expect_more_splits(times, self.held_out.units.count);
+    }
+
     /// A sum of contenders' signed scores, from pairs of a contender and its factor.
     pub(super) fn contrast(&self, terms: &[(usize, f64)]) -> Estimate {
         let replicate =

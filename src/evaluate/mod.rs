@@ -39,3 +39,4 @@ pub use self::verdict::{Answer, Gain, Needs, Verdict};
 
 /// With fewer groups or blocks than this, no test can be trusted.
 pub(crate) const FEWEST_UNITS: usize = 8;
+pub(crate) use self::names::TWIN_SUFFIX;

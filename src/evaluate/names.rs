@@ -4,6 +4,9 @@ use crate::wording::shortened;
 
 const SMALL_NUMBERS: [&str; 9] = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine"];
 
+/// Ends the name of a network that has ramps where the others have none, and the reverse.
+pub(crate) const TWIN_SUFFIX: &str = "-twin";
+
 /// For the middle of a sentence: "logistic regression", "one layer of 16", "layers of 64, 32 and 8".
 pub(crate) fn name_in_words(name: &str) -> String {
     match name {
@@ -17,7 +20,7 @@ pub(crate) fn name_in_words(name: &str) -> String {
 }
 
 fn layers_in_words(name: &str) -> Option<String> {
-    let (shape, twin) = name.strip_suffix("-twin").map_or((name, ""), |shape| (shape, " (twin)"));
+    let (shape, twin) = name.strip_suffix(TWIN_SUFFIX).map_or((name, ""), |shape| (shape, " (twin)"));
     let widths: Vec<&str> = shape.split('-').collect();
     let (last, earlier) = widths.split_last().filter(|_| widths.iter().all(|width| width.parse::<u32>().is_ok()))?;
     if earlier.iter().any(|width| width != last) {

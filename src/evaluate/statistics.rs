@@ -28,6 +28,15 @@ impl Design {
         Self { variance_factor: 1.0 / splits as f64 + test_to_train, error_factor: 1.0, freedom, weights }
     }
 
+    /// Expects what `times` as many splits would give, if they spread as these do.
+    pub fn expect_more_splits(&mut self, times: f64, units: usize) {
+        let splits = self.weights.len() as f64;
+        if splits > 0.0 {
+            self.variance_factor += 1.0 / (times * splits) - 1.0 / splits;
+            self.freedom = (times * splits).min(units as f64).max(2.0) - 1.0;
+        }
+    }
+
     /// Bootstrap samples of this many units.
     pub fn bootstrap(units: usize) -> Self {
         let freedom = units.saturating_sub(1).max(1) as f64;

@@ -62,7 +62,10 @@ impl NetworkInputs {
         let inherited = || start.into_iter().flat_map(Model::networks);
         let of_kind = |ramps: bool| inherited().filter(move |member| member.has_ramps(width) == ramps);
         if start.is_some() {
-            curves = Some(of_kind(true).count() > of_kind(false).count());
+            // The commoner kind is the usual one and the others are twins. Of two, the weightier is the usual.
+            let with_ramps = of_kind(true).count();
+            let first_has_ramps = inherited().next().is_some_and(|member| member.has_ramps(width));
+            curves = Some(with_ramps + usize::from(first_has_ramps) > of_kind(false).count());
         }
         let sources_of = |member: &Member| member.explicit_pieces().iter().map(|piece| piece.source).collect();
         let inherited_sources = [false, true].map(|ramps| of_kind(ramps).next().map(sources_of));

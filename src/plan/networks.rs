@@ -2,6 +2,7 @@
 
 use crate::config::ModelConfig;
 use crate::dataset::Dataset;
+use crate::evaluate::TWIN_SUFFIX;
 use crate::model::{Member, Model, Shape};
 use crate::{Error, Result, limits};
 
@@ -10,8 +11,6 @@ const NARROW_WIDTHS: [usize; 3] = [8, 32, 128];
 const WIDE_WIDTHS: [usize; 3] = [16, 64, 256];
 /// From this many rows, the default widths are the wide ones.
 const ROWS_FOR_WIDE: usize = 10_000;
-/// Ends the name of a twin.
-const TWIN_SUFFIX: &str = "-twin";
 /// A longer name would make too long a file name.
 const LONGEST_NAME: usize = 80;
 

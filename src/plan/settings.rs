@@ -156,6 +156,7 @@ impl Settings {
             evaluation.threshold = None;
         }
         config.model.members = None;
+        config.model.twin = None;
         config.output.report = self.studies_circle.then_some(true);
         config
     }

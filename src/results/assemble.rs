@@ -14,6 +14,7 @@ use crate::cca::{self, Canonical, Sample};
 use crate::config::Task;
 use crate::dataset::Scaling;
 use crate::dataset::Unit;
+use crate::evaluate::TWIN_SUFFIX;
 use crate::evaluate::{Assessment, Comparison, Contest, Curves, FEWEST_UNITS, Recommendation, Shuffling, Statistic};
 use crate::learn::Candidate;
 use crate::model::{Equation, linear_parameters};
@@ -190,7 +191,11 @@ impl Finished<'_> {
 
     /// All networks of a split share it.
     fn tuning(&self) -> Option<TuningSummary> {
-        let runs = &self.networks().find(|one| one.runs.failed == 0).filter(|_| self.study.settings.has_pilot())?.runs;
+        let runs = &self
+            .networks()
+            .find(|one| one.runs.failed == 0 && !one.name.ends_with(TWIN_SUFFIX))
+            .filter(|_| self.study.settings.has_pilot())?
+            .runs;
         let by_split = runs.fittings.iter().filter_map(|fitting| fitting.tuning).collect();
         Some(TuningSummary { saved: runs.saved_fitting.tuning?, by_split })
     }

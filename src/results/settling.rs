@@ -9,7 +9,7 @@ use crate::plan::Study;
 use crate::random::Key;
 use crate::sweep::Record;
 
-/// After one repeat, the verdict must be the same with standard errors this many times larger and smaller.
+/// After one repeat, the verdict must be the same with standard errors this many times larger.
 const FIRST_DOUBT: f64 = 2.0;
 
 /// Repeats reuse the same rows, so they can only sharpen the estimate of a standard error, and shrink it a little.
@@ -31,11 +31,13 @@ pub(crate) fn is_settled(study: &Study, candidates: &[Candidate], records: Vec<R
     };
     let Some(recommendation) = contest.recommend() else { return false };
     let diverged = finalists.iter().filter(|one| one.is_single_network() && one.runs.failed > 0).count();
-    let mut finding = |factor: f64| {
-        contest.scale_errors(factor);
-        contest.verdict(&recommendation, diverged).map(|verdict| (verdict.answer, verdict.needs))
-    };
+    let finding =
+        |contest: &Contest| contest.verdict(&recommendation, diverged).map(|verdict| (verdict.answer, verdict.needs));
     let doubt = FIRST_DOUBT.powf(1.0 / repeats as f64);
-    let strict = finding(doubt);
-    strict.is_some() && strict == finding(1.0 / doubt)
+    contest.scale_errors(doubt);
+    let strict = finding(&contest);
+    // The best that the remaining repeats could bring.
+    contest.scale_errors(1.0 / doubt.sqrt());
+    contest.expect_more_repeats(study.settings.scheme.repeats() as f64 / repeats as f64);
+    strict.is_some() && strict == finding(&contest)
 }

@@ -21,6 +21,8 @@ const FEWEST_ROWS: usize = 100;
 const MOST_ROWS: usize = 4000;
 /// Columns × parameters × rows.
 const WORK: usize = 10_000_000_000;
+/// Rows × inputs that are held.
+const MOST_CELLS: usize = 1 << 22;
 /// Scoring an output costs as much as this many parameters.
 const OUTPUT_COST: usize = 100;
 /// Columns are predicted together until a layer has about this many values.
@@ -120,7 +122,7 @@ impl Shuffling<'_> {
         let first_layers: usize =
             body.members.iter().map(|member| member.network.shape.0[0] * member.network.shape.0[1]).sum();
         let work_per_row = inputs.columns.len() * (body.parameters() - first_layers + OUTPUT_COST * body.outputs());
-        let wanted = (WORK / work_per_row).clamp(FEWEST_ROWS, MOST_ROWS);
+        let wanted = (WORK / work_per_row).min(MOST_CELLS / inputs.width()).clamp(FEWEST_ROWS, MOST_ROWS);
         let count = if wanted < pool.len() { wanted } else { wanted / pool.len() * pool.len() };
         let mut sample: Vec<Draw> = pool.into_iter().cycle().take(count).collect();
         sample.sort_unstable();

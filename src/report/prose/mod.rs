@@ -47,7 +47,7 @@ pub(super) fn gloss(results: &Results, name: &str) -> Option<&'static str> {
 }
 
 fn is_twin(name: &str) -> bool {
-    name.ends_with("-twin")
+    name.ends_with(crate::evaluate::TWIN_SUFFIX)
 }
 
 pub(super) fn better(metric: Metric) -> &'static str {
