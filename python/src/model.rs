@@ -46,8 +46,8 @@ impl Model {
         briefly(py, 0, || self.0.save(path))
     }
 
-    fn export_onnx(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
-        briefly(py, 0, || self.0.export_onnx(&path))
+    fn export_onnx(&self, py: Python<'_>, path: PathBuf, columns: bool) -> PyResult<()> {
+        briefly(py, 0, || if columns { self.0.export_onnx_columns(path) } else { self.0.export_onnx(path) })
     }
 
     /// As JSON.

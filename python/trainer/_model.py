@@ -110,9 +110,9 @@ class Model:
         """Writes a checkpoint, which the command reads too."""
         self._native.save(path)
 
-    def export_onnx(self, path: Path) -> None:
-        """Writes the model as ONNX, as `trainer export` does."""
-        self._native.export_onnx(path)
+    def export_onnx(self, path: Path, *, columns: bool = False) -> None:
+        """Writes the model as ONNX, which takes one matrix of inputs or, with `columns`, the table's own columns."""
+        self._native.export_onnx(path, bool(columns))
 
     def __repr__(self) -> str:
         return str(self._native).rstrip()
