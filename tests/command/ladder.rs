@@ -284,7 +284,7 @@ fn a_bend_is_found_among_more_columns_than_can_each_have_a_curve() {
 
 #[test]
 fn a_twin_reads_the_other_inputs_and_training_goes_on_from_an_ensemble_of_both_kinds() {
-    let sandbox = Sandbox::with(generated(0, 500, bent_with_product, figure));
+    let sandbox = Sandbox::with(with_numbers(0, 500, bent_with_product));
     let grid = "--set model.hidden=[[16,16]] --set model.twin=true --set training.batch_size=full";
     let quick = "--set training.epochs=200 --set training.strength=auto --set output.baselines=false";
     let results = sandbox.json(&format!("--data t.csv {SCORED} {grid} {quick} --out run"));
@@ -297,7 +297,7 @@ fn a_twin_reads_the_other_inputs_and_training_goes_on_from_an_ensemble_of_both_k
     let plain = (FEATURES as u64 + 1) * 16 + 17 * 16 + 17;
     assert_eq!(parameters(&results), [Some(plain), Some(plain + 80 * 16)]);
 
-    sandbox.write("new.csv", generated(1, 300, bent_with_product, figure));
+    sandbox.write("new.csv", with_numbers(1, 300, bent_with_product));
     let start =
         format!("--set training.start_from={ENSEMBLE} --set training.epochs=1 --set training.learning_rate=1e-9");
     let further = sandbox.json(&format!("--data new.csv {SCORED} {start} --out further"));
