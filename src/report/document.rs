@@ -87,10 +87,6 @@ impl Blocks {
         if figures.is_empty() { self.tables([table]) } else { self.with([Block::Figures { table, figures }]) }
     }
 
-    pub fn aside(self, text: Option<String>) -> Self {
-        self.with(text.map(Block::Aside))
-    }
-
     pub fn layered(self, layers: usize, figures: Vec<Figure>) -> Self {
         if layers == 0 || figures.is_empty() {
             return self.figures(figures.into_iter().map(Some));

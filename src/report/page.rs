@@ -19,7 +19,7 @@ pub(super) fn document(results: &Results) -> Document {
     let performance = Performance::held_out(results);
     let sections = [
         bends(results),
-        performance.quality().aside(prose::two_scores(results)).under("quality", "How good the model is"),
+        performance.quality(prose::two_scores(results)).under("quality", "How good the model is"),
         performance.thresholds().under("thresholds", "Choosing a threshold"),
         equation(results),
         depth_and_width(results),

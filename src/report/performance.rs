@@ -2,6 +2,7 @@
 
 use super::charts;
 use super::document::Blocks;
+use super::grid::Grid;
 use super::{prose, tables};
 use crate::Evaluation;
 use crate::evaluate::{BinaryScores, Curves, Prediction, Statistic, Subgroups, Validation, name_in_words};
@@ -94,9 +95,10 @@ impl<'a> Performance<'a> {
         }
     }
 
-    pub fn quality(&self) -> Blocks {
+    /// `key` is a remark on the scores.
+    pub fn quality(&self, key: Option<String>) -> Blocks {
         Blocks::default().beside(
-            tables::measures(self),
+            tables::measures(self).map(|scores| key.into_iter().fold(scores, Grid::with_key)),
             [
                 charts::calibration(self),
                 charts::roc(self),

@@ -18,7 +18,7 @@ impl Evaluation {
             .notes(notes);
         let subgroups = self.by.as_ref().map(|by| performance.subgroups(by)).unwrap_or_default();
         let sections = [
-            performance.quality().under("quality", "How good the model is"),
+            performance.quality(None).under("quality", "How good the model is"),
             performance.thresholds().under("thresholds", "Choosing a threshold"),
             subgroups.under("subgroups", "Subgroups"),
             Blocks::default().text([prose::validation_method(self)]).under("methods", "Methods"),

@@ -12,7 +12,7 @@ IRIS = Path(__file__).parents[2] / "src/dataset/iris.csv"
 # The words of each figure that reach past its edge, where a browser cuts them off.
 CUT_OFF_WORDS = """() => [...document.querySelectorAll("svg text")].filter(text => {
     const inner = text.getBoundingClientRect(), outer = text.ownerSVGElement.getBoundingClientRect();
-    return inner.left < outer.left - 2 || inner.right > outer.right + 2;
+    return inner.width > 0 && (inner.left < outer.left - 2 || inner.right > outer.right + 2);
 }).map(text => text.textContent)"""
 
 

@@ -34,10 +34,11 @@ fn is_bent(curve: &EffectCurve) -> bool {
 fn chosen(results: &Results) -> Vec<&EffectCurve> {
     let strongest = results.effects.iter().map(|curve| curve.spread).fold(0.0, f64::max);
     let is_flat = |curve: &EffectCurve| curve.spread <= FAINT * strongest;
-    let is_shown_to_bend =
-        results.verdict.as_ref().is_some_and(|verdict| matches!(verdict.needs, Needs::Curves | Needs::Interactions));
-    let leads =
-        |curve: &&EffectCurve| is_bent(curve) && !prose::is_straight(results) && (is_shown_to_bend || !is_flat(curve));
+    let needs_curves = results.verdict.as_ref().is_some_and(|verdict| verdict.needs == Needs::Curves);
+    // A bend that the verdict rests on is shown, however strong the straight columns are.
+    let most_bend = results.effects.first().map_or(0.0, |curve| curve.bend);
+    let least_bend = FAINT * if needs_curves { most_bend } else { strongest };
+    let leads = |curve: &&EffectCurve| is_bent(curve) && curve.bend > least_bend && !prose::is_straight(results);
     // Two points cannot show a bend.
     let (mut curves, mut rest): (Vec<_>, Vec<_>) =
         results.effects.iter().filter(|curve| curve.x.len() > 2).partition(leads);

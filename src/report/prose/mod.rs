@@ -86,7 +86,7 @@ pub(super) fn reading_effects(results: &Results) -> Option<String> {
     let has = |part: fn(&crate::EffectCurve) -> bool, words: &'static str| {
         if results.effects.iter().any(part) { words } else { "" }
     };
-    let band = has(|curve| !curve.band.is_empty(), " The band is a 95% interval.");
+    let band = has(|curve| !curve.band.is_empty(), " Any band is a 95% interval.");
     let bars = has(|curve| !curve.histogram.is_empty(), " The grey bars show where the rows lie.");
     Some(format!(
         "{finding} Each curve shows how the prediction of {model} moves along one column, measured from its average. They share one scale, except where a caption says otherwise.{band}{bars} The curves describe the model, and do not show causes."

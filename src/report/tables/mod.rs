@@ -88,8 +88,8 @@ fn held_out_scores(results: &Results) -> Grid {
     }
     header.extend(["gain (95% interval)", "failed"]);
     let is_advised = results.beats_guessing != Some(false) && results.scheme != Scheme::TestFile { folds: 0 };
-    let title =
-        format!("Scores by {} (* {})", prose::scheme(results), if is_advised { "recommended" } else { "saved" });
+    let title = format!("Scores by {}", prose::scheme(results));
+    let star = if is_advised { "recommended" } else { "saved" };
     let directions = match results.task {
         Task::Classification => "Higher is better for accuracy, balanced accuracy and AUC, and lower for the rest.",
         Task::Regression => "Lower is better for RMSE and MAE, and higher for R².",
@@ -100,7 +100,7 @@ fn held_out_scores(results: &Results) -> Grid {
     let saved = results.candidates.iter().position(|one| one.name == results.model);
     let grid = Grid::new(title, header, results.candidates.iter().map(row));
     let names: String = results.candidates.iter().filter_map(|one| prose::gloss(results, &one.name)).collect();
-    grid.marking(saved).with_key(format!("{directions}{gain}{names}"))
+    grid.marking(saved).with_key(format!("The star marks the {star} model. {directions}{gain}{names}"))
 }
 
 fn training_scores_of_classes(results: &Results) -> Grid {
