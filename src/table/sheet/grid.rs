@@ -1,8 +1,9 @@
 //! The filled cells of a sheet, held so that empty ones cost nothing.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::rc::Rc;
 
 use calamine::ExcelDateTime;
@@ -62,8 +63,31 @@ impl Grid {
     }
 
     /// The first of the rows with the most cells: the header, or a row below it.
-    pub fn fullest_row(&self) -> &[Cell] {
+    fn fullest_row(&self) -> &[Cell] {
         self.rows().min_by_key(|row| Reverse(row.len())).unwrap_or_default()
+    }
+
+    /// The number of columns that a cell is merged across.
+    fn span(&self, cell: &Cell) -> usize {
+        self.merges.get(&cell.place).map_or(0, |last| last.column.saturating_sub(cell.place.column)) as usize + 1
+    }
+
+    /// The rows from the header to the last ordinary one.
+    pub fn body(&self) -> RangeInclusive<u32> {
+        let fullest = self.fullest_row();
+        let is_ordinary = |row: &&[Cell]| 2 * row.len() > fullest.len() && row.iter().all(|cell| self.span(cell) == 1);
+        let row_of = |cells: &[Cell]| cells.first().map_or(0, |cell| cell.place.row);
+        row_of(fullest)..=self.rows().rfind(is_ordinary).map_or(0, row_of)
+    }
+
+    /// Removes the headings of sections: cells that are alone in a row of the table, and merged across most of it.
+    pub fn take_headings(&mut self) -> Vec<Cell> {
+        let body = self.body();
+        let half = (self.fullest_row().len() / 2).max(1);
+        let is_heading =
+            |row: &&[Cell]| matches!(row, [only] if body.contains(&only.place.row) && self.span(only) > half);
+        let rows: HashSet<u32> = self.rows().filter(is_heading).map(|row| row[0].place.row).collect();
+        self.cells.extract_if(.., |cell| rows.contains(&cell.place.row)).collect()
     }
 
     /// The number of cells in each column, from the sheet's first to the last that has any.

@@ -19,6 +19,7 @@ pub(super) fn open(path: &Path, kind: Kind, title: String, options: &DataConfig,
     let read = contain_panic(|| workbook::read_sheet(path, kind, &title, options));
     let mut grid = read.map_err(|cause| unreadable(&title, cause))??;
     let strays = grid.take_strays();
+    let headings = grid.take_headings();
     let mut options = DataConfig { separator: Some(",".into()), encoding: Some("utf-8".into()), ..options.clone() };
     let open_as_text = |options: &DataConfig| -> Result<Source> {
         let spelled = spelling::spell(&grid, options.decimal == Some(','), &title)?;
@@ -33,8 +34,10 @@ pub(super) fn open(path: &Path, kind: Kind, title: String, options: &DataConfig,
     }
     let format = &mut source.heading.format;
     *format = format.replacen("comma-separated text", &format!("sheet {}", quoted(&grid.name)), 1);
-    if let Some(first) = strays.first() {
-        *format += &format!(", {} left out from {}", counted(strays.len(), "stray cell"), first.place);
+    for (cells, noun) in [(strays, "stray cell"), (headings, "merged heading")] {
+        if let Some(first) = cells.first() {
+            *format += &format!(", {} left out from {}", counted(cells.len(), noun), first.place);
+        }
     }
     Ok(source)
 }

@@ -62,7 +62,6 @@ struct Speller<'a> {
     /// The number of cells in each of the sheet's columns.
     heights: Vec<usize>,
     has_dates: Vec<bool>,
-    /// From the header to the last ordinary row.
     body: RangeInclusive<u32>,
     covers: Vec<Option<Cover<'a>>>,
     /// The line that is being written, from 1.
@@ -111,11 +110,7 @@ impl<'a> Speller<'a> {
             }
         }
         let has_dates = votes.into_iter().map(|votes| votes > 0).collect();
-        let fullest = grid.fullest_row();
-        let is_wide = |cell: &Cell| grid.merges.get(&cell.place).is_some_and(|last| last.column > cell.place.column);
-        let last_ordinary = grid.rows().rfind(|row| 2 * row.len() > fullest.len() && !row.iter().any(is_wide));
-        let row_of = |cells: &[Cell]| cells.first().map_or(0, |cell| cell.place.row);
-        let body = row_of(fullest)..=last_ordinary.map_or(0, row_of);
+        let body = grid.body();
         let spelled = Spelled { csv: Vec::new(), uncomputed: Uncomputed::default() };
         Self { grid, decimal_comma, covers: vec![None; heights.len()], heights, has_dates, body, line: 1, spelled }
     }

@@ -6,7 +6,7 @@ use std::io::{BufReader, Read};
 use std::path::Path;
 use std::rc::Rc;
 
-use calamine::{Data, DataRef, Dimensions, Reader, SheetType, SheetVisible, Sheets, open_workbook};
+use calamine::{Data, DataRef, Dimensions, Reader, SheetType, SheetVisible, Sheets, Style, open_workbook};
 
 use super::grid::{Cell, Grid, Place, Value};
 use super::{ods, unreadable};
@@ -17,6 +17,7 @@ use crate::{Error, Result, limits};
 
 /// The most rows that any spreadsheet has.
 const MOST_ROWS: u32 = 1 << 24;
+const CODE_DIGITS: std::ops::Range<usize> = 2..20;
 /// Memory is checked each time that this many more bytes are held.
 const CHECKED_BYTES: usize = 32 << 20;
 
@@ -63,6 +64,7 @@ pub(super) fn read_sheet(path: &Path, kind: Kind, title: &str, options: &DataCon
         let which = options.sheet.as_deref().map_or("any visible sheet".into(), quoted);
         return Err(Error::table(title, format!("has no rows in {which}; data.sheet can name one of {all}")));
     }
+    workbook.pad_codes(&mut largest).map_err(|cause| unreadable(title, cause))?;
     let merges = workbook.merges(&largest.name).map_err(|cause| unreadable(title, cause))?;
     largest.merges = merges.iter().map(|range| (range.start.into(), range.end.into())).collect();
     Ok(largest)
@@ -146,6 +148,31 @@ impl<'a> Workbook<'a> {
             cells.sort_by_key(|cell| cell.place);
         }
         Ok(cells)
+    }
+
+    /// Gives their leading zeros to numbers with a format such as `00000`, which marks them as codes.
+    fn pad_codes(&mut self, grid: &mut Grid) -> std::result::Result<(), calamine::XlsxError> {
+        let Sheets::Xlsx(workbook) = &mut self.sheets else { return Ok(()) };
+        let mut reader = workbook.worksheet_cells_reader(&grid.name)?;
+        let digits = |style: &Style| {
+            let code = &style.number_format.as_ref()?.format_code;
+            (CODE_DIGITS.contains(&code.len()) && code.bytes().all(|byte| byte == b'0')).then_some(code.len())
+        };
+        let digits: Vec<Option<usize>> = reader.styles().iter().map(digits).collect();
+        if digits.iter().all(Option::is_none) {
+            return Ok(());
+        }
+        while let Some((row, column, style)) = reader.next_style_id()? {
+            if let Some(digits) = digits[style]
+                && let Ok(index) = grid.cells.binary_search_by_key(&Place { row, column }, |cell| cell.place)
+                && let Value::Number(number) = grid.cells[index].value
+                && number >= 0.0
+                && number.fract() == 0.0
+            {
+                grid.cells[index].value = Value::Text(format!("{number:0digits$}").into());
+            }
+        }
+        Ok(())
     }
 
     fn merges(&mut self, name: &str) -> std::result::Result<Vec<Dimensions>, calamine::Error> {

@@ -5,7 +5,7 @@ mod xlsx;
 
 use rand::RngExt;
 
-use self::xlsx::{CLOCK, DATE, ELAPSED, Sheet, Workbook};
+use self::xlsx::{CLOCK, CODE, DATE, ELAPSED, Sheet, Workbook};
 use crate::sandbox::*;
 
 const PREDICT: &str = "predict run/model.safetensors";
@@ -84,6 +84,24 @@ fn a_title_block_and_summaries_with_merged_cells_are_no_part_of_the_table() {
 }
 
 #[test]
+fn a_heading_merged_across_the_table_is_no_row() {
+    let mut sheet = Sheet::of(&trial().replacen("\na,", "\nSite A\na,", 1).replacen("\nb,", "\nSite B\nb,", 1));
+    [2, 18].into_iter().for_each(|row| sheet.merge(row, 1, 1, 3));
+    assert_mentions(&Clean::of(&trial()).assert_same_as(sheet.bytes()), &["2 merged headings left out from A2"]);
+}
+
+#[test]
+fn a_code_keeps_the_zeros_that_its_format_shows() {
+    let code = |row: usize| [1798, 2139, 94110][row % 3];
+    let csv = table("y,x,zip", 30, |row| format!("{},{}.5,{:05}", row % 2, row * 37 % 41, code(row)));
+    let mut sheet = Sheet::of(&csv);
+    (0..30).for_each(|row| sheet.set_styled(row + 2, 3, CODE, f64::from(code(row))));
+    let clean = Clean::of(&csv);
+    clean.assert_same_as(sheet.bytes());
+    assert_mentions(&clean.sandbox.ok(&format!("{PREDICT} other.bin --keep zip")), &["01798"]);
+}
+
+#[test]
 fn any_layout_of_a_sheet_predicts_as_its_csv() {
     let line = |row: usize| format!("{},{}.5,{},{}", ["p", "q", "r"][row / 6 % 3], row * 37 % 41, row % 5, row % 3);
     let csv = table("y,x,before,after", 30, line);
@@ -129,11 +147,11 @@ fn durations_are_seconds_and_dates_stay_dates() {
     let clean = Clean::of(&trial());
     for style in [CLOCK, ELAPSED] {
         let mut sheet = Sheet::at(3, 1, &trial());
-        sheet.set_days(1, 3, DATE, 45_000.0);
+        sheet.set_styled(1, 3, DATE, 45_000.0);
         sheet.set(3, 4, "day");
         for row in 0..30 {
-            sheet.set_days(row + 4, 3, style, wait(row) as f64 / 86_400.0);
-            sheet.set_days(row + 4, 4, DATE, 45_322.0);
+            sheet.set_styled(row + 4, 3, style, wait(row) as f64 / 86_400.0);
+            sheet.set_styled(row + 4, 4, DATE, 45_322.0);
         }
         clean.assert_same_as(sheet.bytes());
     }

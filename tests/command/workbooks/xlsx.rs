@@ -10,7 +10,9 @@ use zip::write::SimpleFileOptions;
 pub const CLOCK: usize = 1;
 pub const ELAPSED: usize = 2;
 pub const DATE: usize = 3;
-const STYLES: &str = r#"<styleSheet><cellXfs><xf numFmtId="0"/><xf numFmtId="21"/><xf numFmtId="46"/><xf numFmtId="14"/></cellXfs></styleSheet>"#;
+/// The style that shows five digits.
+pub const CODE: usize = 4;
+const STYLES: &str = r#"<styleSheet><numFmts><numFmt numFmtId="164" formatCode="00000"/></numFmts><cellXfs><xf numFmtId="0"/><xf numFmtId="21"/><xf numFmtId="46"/><xf numFmtId="14"/><xf numFmtId="164"/></cellXfs></styleSheet>"#;
 
 pub fn zipped(method: CompressionMethod, files: &[(&str, &[u8])]) -> Vec<u8> {
     let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
@@ -58,8 +60,8 @@ impl Sheet {
         self.set_xml(row, column, &xml);
     }
 
-    pub fn set_days(&mut self, row: usize, column: usize, style: usize, days: f64) {
-        self.set_xml(row, column, &format!(r#" s="{style}"><v>{days}</v>"#));
+    pub fn set_styled(&mut self, row: usize, column: usize, style: usize, number: f64) {
+        self.set_xml(row, column, &format!(r#" s="{style}"><v>{number}</v>"#));
     }
 
     pub fn set_xml(&mut self, row: usize, column: usize, xml: &str) {
