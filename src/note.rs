@@ -21,6 +21,12 @@ pub enum Note {
         line: u32,
         starts: Vec<String>,
     },
+    RepeatedHeaders {
+        lines: Vec<u32>,
+    },
+    Subtotals {
+        lines: Vec<u32>,
+    },
     Footer {
         line: u32,
         starts: Vec<String>,

@@ -338,6 +338,7 @@ impl DataConfig {
             sheet: self.sheet.or(other.sheet),
             encoding: self.encoding.or(other.encoding),
             missing: self.missing.or(other.missing),
+            as_given: self.as_given || other.as_given,
             ..self
         }
     }

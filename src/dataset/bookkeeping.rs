@@ -9,6 +9,8 @@ use super::roles::Typed;
 use crate::table::positional_name;
 use crate::wording::quoted;
 
+/// In seconds.
+const FIRST_FINISH: std::ops::Range<f64> = 60.0..4.0 * 3600.0;
 const EARLY_ROWS: usize = 10_000;
 /// More kinds of ending than this are parts of codes.
 const MOST_UNITS: usize = 4;
@@ -50,7 +52,8 @@ pub(super) fn recognise(column: &Typed, name: &str, has_header: bool, classes: u
         Typed::Numbers(numbers) if numbers.sides.is_empty() => {
             numeric_identifier(&numbers.values, name, has_header, classes)
         }
-        Typed::Durations(numbers) => is_clock(&numbers.values).then_some(Bookkeeping::Clock),
+        Typed::Durations(numbers) if is_clock(&numbers.values) => Some(Bookkeeping::Clock),
+        Typed::Durations(numbers) => is_counter(&numbers.values, classes).then_some(Bookkeeping::RowCounter),
         Typed::Numbers(_) | Typed::Booleans(_) | Typed::Options(_) => None,
         Typed::Levels(levels) => textual_identifier(levels, name),
     }
@@ -103,9 +106,10 @@ fn is_counter(values: &[f64], classes: usize) -> bool {
     values.len() >= 6 && steps().take(4).any(keeps_to)
 }
 
-/// Durations come in any order, but a log's times of day nearly always rise.
+/// A log's times of day nearly always rise. So do a race's finishing times, but those start between a minute and a few hours.
 fn is_clock(seconds: &[f64]) -> bool {
     10 * seconds.windows(2).filter(|pair| pair[1] >= pair[0]).count() >= 8 * seconds.len()
+        && seconds.iter().find(|first| !first.is_nan()).is_some_and(|first| !FIRST_FINISH.contains(first))
 }
 
 /// Written as 20240131, or as seconds or milliseconds since 1970 under a name that says so.

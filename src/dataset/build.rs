@@ -245,6 +245,6 @@ impl<'a> Reader<'a> {
 
 /// Drops the rows that summarise the others, and names all that was skipped around the table.
 pub(super) fn drop_summaries(table: &mut Table, source: &Source, options: &DataConfig) -> Vec<Note> {
-    let summaries = if options.as_given { None } else { table.drop_summaries(&source.heading.notation) };
-    source.notes().into_iter().chain(summaries).collect()
+    let summaries = if options.as_given { Vec::new() } else { table.drop_summaries(&source.heading) };
+    [source.notes(), summaries].concat()
 }

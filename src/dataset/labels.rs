@@ -48,6 +48,11 @@ impl Labels {
         notation.number(cell.as_bytes()).is_some_and(|value| self.missing_codes.contains(&value))
     }
 
+    /// The classes, and the labels that are recoded to them.
+    pub(super) fn spellings(&self) -> impl Iterator<Item = &String> {
+        self.classes.iter().chain(self.recoded.keys())
+    }
+
     pub(super) fn cuts_ranges(&self) -> bool {
         !self.ranges.is_empty()
     }

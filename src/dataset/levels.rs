@@ -7,7 +7,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::Note;
 use crate::summaries::pick;
-use crate::table::{Notation, Text, is_dot_mark};
+use crate::table::{Notation, Text, is_dot_mark, is_zero_padded};
 
 /// What a column's cells, taken together, say about how to read each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -173,8 +173,17 @@ pub(super) fn find_levels<'a>(
 ) -> Vec<u32> {
     let names: Vec<&String> = names.into_iter().collect();
     let spelling = Spelling::of_levels(&names, notation);
-    let known = index_by_key(names, match_case);
-    let find = |cell: &String| known.get(&key(&spelling.standard(cell, notation), match_case)).copied();
+    // A spreadsheet strips leading zeros, so `3` is the level `03` unless another is 3 too.
+    let mut unpadded = HashMap::new();
+    for (name, index) in names.iter().zip(0..).filter(|(name, _)| is_zero_padded(name.as_bytes())) {
+        let digits = name[..name.len() - 1].trim_start_matches('0').len() + 1;
+        unpadded.entry(&name[name.len() - digits..]).and_modify(|only| *only = u32::MAX).or_insert(index);
+    }
+    let known = index_by_key(names.iter().copied(), match_case);
+    let find = |cell: &String| {
+        let standard = spelling.standard(cell, notation);
+        known.get(&key(&standard, match_case)).or(unpadded.get(standard.as_str())).copied()
+    };
     let by_spelling: Vec<u32> = text.spellings.iter().map(|cell| find(cell).unwrap_or(u32::MAX)).collect();
     pick(&by_spelling, &text.codes)
 }

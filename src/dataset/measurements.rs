@@ -2,7 +2,7 @@
 
 use super::{Encoded, FeatureKind, missing_codes};
 use crate::summaries::{Extent, pick};
-use crate::table::{Heading, Notation, Side, Text};
+use crate::table::{Heading, Notation, Side, Text, may_mean_no_data};
 use crate::wording::quoted;
 use crate::{Error, Result};
 
@@ -37,9 +37,11 @@ impl Spelled<'_> {
         let Self { text, heading, .. } = self;
         let notation = &heading.notation;
         let is_unstated = |cell: &String| notation.limit(cell).is_some_and(|limit| limit.value.is_none());
-        let undetected = text.spellings.iter().any(is_unstated).then(|| {
-            let value = |cell: &String| notation.number(cell.as_bytes()).or_else(|| notation.limit(cell)?.value);
-            let by_spelling: Vec<f64> = text.spellings.iter().map(|cell| value(cell).unwrap_or(f64::NAN)).collect();
+        let is_surely_limit = |cell: &String| notation.limit(cell).is_some() && !may_mean_no_data(cell);
+        let has_undetected = text.spellings.iter().any(is_unstated) && text.spellings.iter().any(is_surely_limit);
+        let undetected = has_undetected.then(|| {
+            let by_spelling: Vec<f64> =
+                text.spellings.iter().map(|cell| notation.value(cell).unwrap_or(f64::NAN)).collect();
             let mut values = pick(&by_spelling, &text.codes);
             let codes = missing_codes::find(&values, Extent::of(&values));
             missing_codes::blank(&mut values, &codes);
@@ -54,6 +56,9 @@ impl Spelled<'_> {
         let notation = &heading.notation;
         let read = |cell: &str| match notation.number(cell.as_bytes()).or_else(|| seconds(cell)) {
             Some(value) => Some((value, None)),
+            None if undetected.is_none() && may_mean_no_data(cell) && notation.has_usual_marks() => {
+                Some((f64::NAN, None))
+            }
             None => notation.limit(cell).and_then(|limit| Some((limit.value.or(undetected)?, Some(limit.side)))),
         };
         let (values, sides): (Vec<f64>, Vec<Option<Side>>) =

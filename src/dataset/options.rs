@@ -30,7 +30,7 @@ impl Options {
     pub fn fit(text: &Text, notation: &Notation, match_case: bool) -> Option<Self> {
         let answers = text.spellings.iter().zip(text.counts()).map(|(cell, rows)| Answer { cell, rows });
         let answers: Vec<Answer> = answers.filter(|answer| !is_blank(answer.cell, notation)).collect();
-        let separator = tick_separator(&answers)?;
+        let separator = tick_separator(&answers, notation.decimal_comma)?;
         let ticks = Ticks::of(text, separator, notation).text;
         let names = Levels::spelled(&ticks, notation, match_case, Spelling::default()).names;
         let columns = encode(text, separator, &names.iter().collect::<Vec<_>>(), notation, match_case).columns;

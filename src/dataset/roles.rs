@@ -13,12 +13,15 @@ use super::options::Options;
 use super::{Encoded, Feature, FeatureKind};
 use crate::config::DataConfig;
 use crate::summaries::{Extent, pick};
-use crate::table::{Cells, Heading, Notation, Text, is_zero_padded, read_dates};
+use crate::table::{Cells, Heading, Notation, Text, is_dashed, is_zero_padded, read_dates};
 use crate::{Error, Result};
 
 pub(super) const DEFAULT_MAX_LEVELS: usize = 32;
 /// So many distinct numbers are more than a scale's steps.
 const FEW_VALUES: usize = 10;
+const MOST_GRADES: usize = 20;
+/// Fewer padded numbers, such as months, lose nothing by being levels.
+const SHORTEST_RUN: usize = 13;
 
 /// A column with its type settled.
 pub(super) enum Typed {
@@ -62,7 +65,7 @@ pub(super) fn settle_type(cells: Cells, name: &str, declared: Declared, typing: 
     if census.durations.distinct > FEW_VALUES && census.durations.rows == census.words.rows {
         return spelled.fit_numbers().map(Typed::Durations);
     }
-    if !census.are_numbers(name) || (!options.as_given && census.are_padded_codes(name)) {
+    if !census.are_numbers(name) || (!options.as_given && (census.are_padded_codes(name) || census.are_grades())) {
         return Ok(levels(&text));
     }
     spelled.fit_numbers().map(Typed::Numbers).map_err(|error| match error {
@@ -97,7 +100,8 @@ struct Census {
     zero_padded: Tally,
     /// The numbers of digits alone, by their length.
     by_width: HashMap<usize, Tally>,
-    largest: f64,
+    values: Vec<f64>,
+    dashed: Tally,
     /// Among the words.
     durations: Tally,
 }
@@ -121,7 +125,10 @@ impl Census {
 
     fn add_number(&mut self, cell: &str, value: f64, rows: usize) {
         self.numbers.add(rows);
-        self.largest = self.largest.max(value);
+        self.values.push(value);
+        if is_dashed(cell.as_bytes()) {
+            self.dashed.add(rows);
+        }
         if value.fract() != 0.0 {
             self.fractions.add(rows);
         }
@@ -149,18 +156,31 @@ impl Census {
         share >= 0.98 || (are_measured && !is_named_as_identifier(name))
     }
 
+    /// A few whole numbers, some followed by a dash, as in `2-` or `10-`.
+    fn are_grades(&self) -> bool {
+        self.dashed.rows > 0 && self.fractions.rows == 0 && self.numbers.distinct <= MOST_GRADES
+    }
+
     /// Digits of one width, some with leading zeros. Quantities are padded too, and then are nearly all different, or
-    /// fill a run of small numbers.
+    /// fill a run.
     fn are_padded_codes(&self, name: &str) -> bool {
         let Self { numbers, .. } = self;
-        let Some((&width, _)) = self.by_width.iter().find(|(_, tally)| 10 * tally.rows >= 9 * numbers.rows) else {
-            return self.zero_padded.rows > 0 && is_named_as_code(name);
-        };
-        let fills_a_run = width <= 3 && 2.0 * numbers.distinct as f64 >= self.largest;
-        let are_quantities =
-            numbers.distinct > DEFAULT_MAX_LEVELS && (fills_a_run || 2 * numbers.distinct > numbers.rows);
-        self.zero_padded.rows > 0 && self.limits.rows == 0 && (!are_quantities || is_named_as_code(name))
+        if self.zero_padded.rows == 0 || self.limits.rows > 0 {
+            return false;
+        }
+        let have_one_width = self.by_width.values().any(|tally| 10 * tally.rows >= 9 * numbers.rows);
+        let are_unique = numbers.distinct > DEFAULT_MAX_LEVELS && 2 * numbers.distinct > numbers.rows;
+        is_named_as_code(name) || (have_one_width && !are_unique && !fill_a_run(self.values.clone()))
     }
+}
+
+/// Whether most values are one and the same step above the next lower, as a quantity's are and scattered codes are not.
+pub(super) fn fill_a_run(mut values: Vec<f64>) -> bool {
+    values.sort_unstable_by(f64::total_cmp);
+    values.dedup();
+    let steps = || values.array_windows().map(|[below, above]| above - below);
+    let least = steps().fold(f64::INFINITY, f64::min);
+    values.len() >= SHORTEST_RUN && 2 * steps().filter(|&step| step == least).count() > values.len()
 }
 
 impl Typed {

@@ -9,7 +9,7 @@ use super::Encoded;
 use super::labels::Labels;
 use super::measurements::boolean;
 use crate::config::{DataConfig, Task};
-use crate::table::{Heading, Hints, Side, Source, Want, ticks};
+use crate::table::{Heading, Hints, Known, Side, Source, Want, ticks};
 use crate::wording::listed;
 use crate::{Error, Note, Result};
 
@@ -156,6 +156,19 @@ impl Schema {
         self.feature_columns().into_iter().take(20).filter(|name| !is_level(name)).collect()
     }
 
+    fn known(&self) -> Known {
+        let numbers = self.features.iter().filter(|feature| matches!(feature.kind, FeatureKind::Number { .. }));
+        let levels = self.features.iter().filter_map(|feature| match &feature.kind {
+            FeatureKind::Category { levels, pooled } => Some(levels.iter().chain(pooled)),
+            _ => None,
+        });
+        let options = self.features.iter().filter_map(Feature::option);
+        Known::new(
+            numbers.map(|feature| &feature.name).chain([&self.target]),
+            levels.flatten().chain(options).chain(self.labels.spellings()),
+        )
+    }
+
     /// Opens a later table. Its dialect is worked out afresh, unless that fails and the training file's settings fit.
     pub fn open_table(
         &self,
@@ -168,6 +181,7 @@ impl Schema {
             names: self.expected_names(),
             decimal_comma: self.decimal_comma,
             options: self.features.iter().filter_map(Feature::option).map(String::as_str).collect(),
+            known: Some(self.known()),
         };
         let open = |options: &DataConfig| {
             let source = Source::open(path, options, &hints)?;
@@ -176,6 +190,7 @@ impl Schema {
         };
         let mut options = DataConfig { match_case: self.labels.match_case, ..given.clone() };
         options.missing = options.missing.or_else(|| trained.missing.clone());
+        options.as_given |= trained.as_given;
         let mut as_trained = options.clone().or_dialect_of(trained);
         // A sheet of the same name is surely the one meant.
         let same_sheet = DataConfig { sheet: as_trained.sheet.clone(), ..options.clone() };

@@ -7,6 +7,7 @@ use super::labels::Labels;
 use super::levels::Levels;
 use super::measurements::Spelled;
 use super::missing_codes;
+use super::roles::fill_a_run;
 use crate::config::{Config, DataConfig, Task};
 use crate::summaries::{Extent, mean, pick, variance};
 use crate::table::{Cells, Heading, Notation, Table, Text, is_zero_padded};
@@ -202,9 +203,19 @@ fn missing_codes_in(cells: &Cells, notation: &Notation) -> Vec<f64> {
     match cells {
         Cells::Numbers(values) => find(values),
         Cells::Text(text) => {
-            let numbers: Option<Vec<f64>> =
-                text.spellings.iter().map(|cell| notation.number(cell.as_bytes())).collect();
-            numbers.map_or_else(Vec::new, |numbers| find(&pick(&numbers, &text.codes)))
+            let numbers: Vec<f64> =
+                text.spellings.iter().map(|cell| notation.value(cell).unwrap_or(f64::NAN)).collect();
+            let is_alone = |value: &f64| value.is_nan() || missing_codes::is_unmistakable(*value);
+            // Beside classes that are words, there is no range to be far from.
+            if numbers.iter().all(is_alone)
+                && text.spellings.iter().filter(|cell| notation.value(cell).is_none()).count() > 1
+            {
+                return numbers.into_iter().filter(|value| !value.is_nan()).collect();
+            }
+            let is_limit = |code: f64| {
+                text.spellings.iter().any(|cell| notation.limit(cell).and_then(|limit| limit.value) == Some(code))
+            };
+            find(&pick(&numbers, &text.codes)).into_iter().filter(|&code| !is_limit(code)).collect()
         }
     }
 }
@@ -219,9 +230,7 @@ fn find_task(text: &Text, notation: &Notation, data: &DataConfig, missing_codes:
     let mut tallies = Vec::new();
     let mut word_rows = 0;
     for (cell, rows) in text.spellings.iter().zip(text.counts()) {
-        // A leading zero marks a code.
-        let number = notation.number(cell.as_bytes()).filter(|_| !is_zero_padded(cell.as_bytes()));
-        match number.or_else(|| notation.limit(cell)?.value) {
+        match notation.value(cell) {
             Some(value) if value.is_nan() || missing_codes.contains(&value) => {}
             Some(value) => tallies.push(Tally { value, rows }),
             None => word_rows += rows,
@@ -232,7 +241,9 @@ fn find_task(text: &Text, notation: &Notation, data: &DataConfig, missing_codes:
     let tallies: Vec<Tally> = tallies.chunk_by(|a, b| a.value == b.value).map(merge).collect();
     let rows: usize = tallies.iter().map(|one| one.rows).sum();
     let is_numeric = rows as f64 >= NUMERIC_SHARE * (rows + word_rows) as f64;
-    if data.labels.is_empty() && is_numeric && are_quantities(&tallies, rows) {
+    let is_padded = text.spellings.iter().any(|cell| is_zero_padded(cell.as_bytes()));
+    let are_codes = is_padded && !fill_a_run(tallies.iter().map(|one| one.value).collect());
+    if data.labels.is_empty() && is_numeric && !are_codes && are_quantities(&tallies, rows) {
         Task::Regression
     } else {
         Task::Classification

@@ -7,6 +7,9 @@ use crate::wording::{counted, listed, quoted, significant};
 
 impl Display for Note {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        let at_lines = |lines: &[u32]| {
+            format!("on {}, from line {}", counted(lines.len(), "line"), lines.first().copied().unwrap_or_default())
+        };
         let rows_of = |rows: &usize| counted(*rows, "row");
         let cells_of =
             |cells: &usize, columns: &[String]| format!("{} of {}", counted(*cells, "cell"), listed(columns));
@@ -16,6 +19,8 @@ impl Display for Note {
                 let lines = counted(starts.len(), "further header line");
                 write!(out, "Skipped {lines} from line {line}, starting with {}.", listed(starts))
             }
+            Self::RepeatedHeaders { lines } => write!(out, "Skipped the header again {}.", at_lines(lines)),
+            Self::Subtotals { lines } => write!(out, "Skipped subtotals {}.", at_lines(lines)),
             Self::Footer { line, starts } => {
                 let lines = counted(starts.len(), "line");
                 write!(out, "Skipped {lines} of summaries or notes from line {line}, starting with {}.", listed(starts))

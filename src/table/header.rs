@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::Notation;
 use super::dialect::{SampleRecord, is_number, usual_width};
 use super::notation::split_limit;
+use super::{Hints, Notation, read_dates};
 use crate::config::DataConfig;
 use crate::{Error, Note, Result};
 
@@ -44,6 +44,11 @@ struct Votes {
 pub(super) fn is_numeric(cell: &str) -> bool {
     let is_list = || cell.split([',', ';', '|']).all(|code| code.trim().parse::<u8>().is_ok());
     is_number(cell) || split_limit(cell).is_some_and(|(_, limit)| limit.is_none_or(is_number)) || is_list()
+}
+
+/// Neither numeric nor missing.
+pub(super) fn is_word(cell: &str, notation: &Notation) -> bool {
+    !is_numeric(cell) && notation.number(cell.as_bytes()).is_none()
 }
 
 pub(super) fn content<'a>(body: &'a [SampleRecord], column: usize, notation: &Notation) -> Content<'a> {
@@ -121,12 +126,20 @@ fn filled(record: &SampleRecord) -> usize {
 }
 
 /// How many of the records under the names describe the columns further.
-fn count_further_headers(below: &[SampleRecord], notation: &Notation) -> usize {
+fn count_further_headers(names: &[String], below: &[SampleRecord], notation: &Notation, hints: &Hints) -> usize {
     // Qualtrics and SurveyMonkey mark theirs, even above columns of words.
     let is_marked = |record: &SampleRecord| {
         record.cells.iter().any(|cell| cell.starts_with("{\"ImportId\"") || cell == "Open-Ended Response")
     };
+    // Names that are merged over two lines of a sheet come twice, and never again.
+    let repeats_names = |record: &SampleRecord| {
+        let is_name = |row: &SampleRecord, at: usize| !names[at].is_empty() && row.cells.get(at) == Some(&names[at]);
+        let is_once = |at: usize| below.iter().filter(|row| is_name(row, at)).count() == 1;
+        let is_level = |at: usize| hints.known.as_ref().is_some_and(|known| known.has_level(&names[at]));
+        (0..names.len()).filter(|&at| is_name(record, at) && is_once(at) && !is_level(at)).count() >= 2
+    };
     let marked = below.iter().take(2).rposition(is_marked).map_or(0, |index| index + 1);
+    let marked = marked.max(below.first().is_some_and(repeats_names).into());
     let is_wordy =
         |record: &&SampleRecord| 3 * record.cells.iter().filter(|cell| is_numeric(cell)).count() < filled(record);
     let wordy = below.iter().take(MOST_FURTHER_HEADERS).take_while(is_wordy).count();
@@ -137,6 +150,7 @@ fn count_further_headers(below: &[SampleRecord], notation: &Notation) -> usize {
         known_levels == 0
             && words_over_numbers > 2 * numbers_over_numbers
             && (words_over_numbers + new_levels > 1 || filled(record) == 1)
+            && hints.known.as_ref().is_none_or(|known| !known.could_be_row(record, names, notation))
     };
     let all_describe = |&count: &usize| below[marked..count].iter().all(|record| describes(record, &below[count..]));
     (marked + 1..=wordy).rev().find(all_describe).unwrap_or(marked)
@@ -152,7 +166,7 @@ pub(super) fn find_top(
     records: &[SampleRecord],
     notation: &Notation,
     options: &DataConfig,
-    expected: &[&str],
+    hints: &Hints,
     title: &str,
 ) -> Result<Top> {
     let width = usual_width(records);
@@ -160,10 +174,9 @@ pub(super) fn find_top(
         .filter(|&at| records.iter().any(|row| row.cells.get(at).is_some_and(|cell| !cell.is_empty())))
         .count();
     let body_after = |index: usize| &records[index + 1..];
-    let expected: HashSet<String> = expected.iter().map(|name| name.trim().to_lowercase()).collect();
-    let names_expected = |record: &SampleRecord| {
-        record.cells.iter().any(|cell| expected.contains(&cell.to_lowercase()) && !is_number(cell))
-    };
+    let expected: HashSet<String> = hints.names.iter().map(|name| name.trim().to_lowercase()).collect();
+    let is_expected = |cell: &String| expected.contains(&cell.to_lowercase()) && !is_number(cell);
+    let names_expected = |record: &SampleRecord| record.cells.iter().any(is_expected);
     // A title is not shaped like a row: it is sparse or has another number of cells, and does not fit the columns.
     let is_title = |index: usize| {
         let record = &records[index];
@@ -201,11 +214,21 @@ pub(super) fn find_top(
             };
             records[start..index].iter().all(is_title)
         };
-        let mut candidates = (start + 1..records.len().saturating_sub(1).min(MOST_TITLES))
-            .take_while(|&index| !names_expected(&records[index - 1]));
-        candidates.find(|&index| match names_expected(&records[index]) {
-            true => is_header(&records[index], body_after(index), notation) == Some(true),
-            false => outgrows(index) && is_over_numbers(index),
+        // A title may give the target's name as a value. It then has a key or a date too, and the name stands elsewhere.
+        let displaces = |header: &SampleRecord, title: &SampleRecord| {
+            let is_key_or_date = |cell: &String| cell.ends_with(':') || read_dates(&[cell.as_str()]).is_ok();
+            (filled(title) < filled(header) || title.cells.iter().any(is_key_or_date))
+                && !title.cells.iter().zip(&header.cells).any(|(above, cell)| is_expected(above) && is_expected(cell))
+        };
+        let mut named = None;
+        (start + 1..records.len().saturating_sub(1).min(MOST_TITLES)).find(|&index| {
+            named = Some(&records[index - 1]).filter(|record| names_expected(record)).or(named);
+            match (names_expected(&records[index]), named) {
+                (true, None) => is_header(&records[index], body_after(index), notation) == Some(true),
+                (true, Some(title)) => displaces(&records[index], title) && is_over_numbers(index),
+                (false, None) => outgrows(index) && is_over_numbers(index),
+                (false, Some(_)) => false,
+            }
         })
     };
     if options.skip_rows.is_none() && options.header != Some(false) {
@@ -240,7 +263,7 @@ pub(super) fn find_top(
         names.pop();
     }
     let below = &records[start + usize::from(has_header)..];
-    let count = if has_header && !options.as_given { count_further_headers(below, notation) } else { 0 };
+    let count = if has_header && !options.as_given { count_further_headers(&names, below, notation, hints) } else { 0 };
     let (further, rows) = below.split_at(count);
     let further_headers = further.first().map(|first| Note::FurtherHeaders {
         line: first.line,

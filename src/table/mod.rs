@@ -8,6 +8,7 @@ mod dialect;
 mod footer;
 mod frame;
 mod header;
+mod known;
 mod notation;
 mod parquet;
 mod parse;
@@ -29,7 +30,8 @@ use xxhash_rust::xxh3::xxh3_128;
 
 pub(crate) use self::cells::{Cells, Text};
 pub(crate) use self::dates::{DateProblem, read_dates};
-pub(crate) use self::notation::{Notation, Side, UNDETECTED, is_dot_mark, is_zero_padded};
+pub(crate) use self::known::Known;
+pub(crate) use self::notation::{Notation, Side, UNDETECTED, is_dashed, is_dot_mark, is_zero_padded, may_mean_no_data};
 pub(crate) use self::ticks::{Answer, tick_separator, ticks};
 pub(crate) use self::write::{OutputColumn, TableWriter, csv_bytes, to_frame};
 use self::{archive::Contents, frame::FrameSource, sheet::Uncomputed, signature::Format, text::TextSource};
@@ -62,6 +64,8 @@ pub(crate) struct Hints<'a> {
     pub decimal_comma: bool,
     /// The options that were ticked in the training file. A list of them, such as `1,3`, shows no decimal comma.
     pub options: Vec<&'a str>,
+    /// For a later table.
+    pub known: Option<Known>,
 }
 
 /// What a caller wants of one column.

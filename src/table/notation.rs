@@ -119,10 +119,11 @@ impl Notation {
         ((is_usual_mark && self.has_usual_marks()) || self.is_missing(cell)).then_some(f64::NAN)
     }
 
-    /// As [`Self::number`], but `None` too where the value would lose a code's leading zeros.
+    /// As [`Self::number`], but `None` too where the value would lose a code's leading zeros, or a grade's dash.
     #[inline]
     pub(super) fn number_unless_code(&self, cell: &[u8]) -> Option<f64> {
-        if is_zero_padded(cell.trim_ascii()) { None } else { self.number(cell) }
+        let trimmed = cell.trim_ascii();
+        if is_zero_padded(trimmed) || is_dashed(trimmed) { None } else { self.number(cell) }
     }
 
     /// The plainly written number that `bytes` start with, and its length.
@@ -130,6 +131,11 @@ impl Notation {
     pub(super) fn leading_number(&self, bytes: &[u8]) -> Option<(f64, usize)> {
         let (value, length) = fast_float2::parse_partial::<f64, _>(bytes).ok()?;
         (value.is_finite() && !is_zero_padded(&bytes[..length])).then(|| (self.unless_sentinel(value), length))
+    }
+
+    /// A trimmed cell's number, or else the limit that it states.
+    pub fn value(&self, cell: &str) -> Option<f64> {
+        self.number(cell.as_bytes()).or_else(|| self.limit(cell)?.value)
     }
 
     /// Of a trimmed cell that is no number.
@@ -157,6 +163,16 @@ pub(crate) fn is_dot_mark(cell: &str) -> bool {
     matches!(cell.as_bytes(), [b'.'] | [b'.', b'_' | b'a'..=b'z' | b'A'..=b'Z'])
 }
 
+/// Digits and a dash: a negative number in a ledger, but a grade or a band of ages among few values.
+pub(crate) fn is_dashed(cell: &[u8]) -> bool {
+    cell.strip_suffix(b"-").is_some_and(|digits| !digits.is_empty() && digits.iter().all(u8::is_ascii_digit))
+}
+
+/// `ND` and its like, which mean "not detected" beside other limits and "no data" elsewhere.
+pub(crate) fn may_mean_no_data(cell: &str) -> bool {
+    cell.starts_with(['n', 'N']) && cell.len() <= 4 && UNDETECTED.iter().any(|word| word.eq_ignore_ascii_case(cell))
+}
+
 /// Digits that start with a needless zero, such as `01798`.
 #[inline]
 pub(crate) fn is_zero_padded(cell: &[u8]) -> bool {
@@ -178,6 +194,8 @@ pub(super) fn spelled_number(cell: &str, decimal_comma: bool) -> Option<f64> {
     let (decimal, grouping) = if decimal_comma { (',', '.') } else { ('.', ',') };
     let is_ornament = |c: char| c.is_whitespace() || "$€£¥₹".contains(c);
     let cell = cell.trim_matches(is_ornament);
+    // `120.-` is a whole amount.
+    let cell = cell.trim_end_matches(MINUS).strip_suffix(['.', ',']).filter(|_| cell.ends_with(MINUS)).unwrap_or(cell);
     let bracketed = cell.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
     let negative = bracketed.or_else(|| cell.strip_prefix(MINUS)).or_else(|| cell.strip_suffix(MINUS));
     let cell = negative.or_else(|| cell.strip_prefix('+')).unwrap_or(cell);

@@ -14,7 +14,7 @@ use super::blocks::{Block, Blocks, row_too_long};
 use super::dialect::{Dialect, SampleRecord, usual_width};
 use super::parse::Parser;
 use super::ticks::CommaLists;
-use super::{Body, Heading, Hints, Notation, Source, Table, Want, footer, header};
+use super::{Body, Heading, Hints, Known, Notation, Source, Table, Want, footer, header};
 use crate::config::DataConfig;
 use crate::files::encoding_of;
 use crate::wording::counted;
@@ -38,6 +38,7 @@ pub(super) struct TextSource {
     listing_columns: HashSet<usize>,
     further_headers: Option<Note>,
     seeks_footer: bool,
+    known: Option<Box<Known>>,
     footer: OnceLock<Note>,
 }
 
@@ -94,12 +95,12 @@ impl TextSource {
         let dialect = find_dialect(&sample, options, &hints.names)?;
         let mut records = dialect.first_records(&sample);
         records.iter_mut().for_each(|record| record.line += skipped as u32);
-        let lists = CommaLists::among(&records, if hints.decimal_comma { &[] } else { &hints.options });
+        let lists = CommaLists::among(&records, dialect.separator() == b',', hints);
         let find_decimal =
             || dialect.decimal_mark(lists.others.as_deref().unwrap_or(&records), hints.decimal_comma, &title);
         let decimal = options.decimal.map_or_else(find_decimal, Ok)?;
         let notation = Notation::new(decimal, options);
-        let top = header::find_top(&records, &notation, options, &hints.names, &title)?;
+        let top = header::find_top(&records, &notation, options, hints, &title)?;
 
         let mut format = vec![dialect.describe()];
         format.extend((decimal == ',').then(|| "decimal commas".into()));
@@ -125,6 +126,7 @@ impl TextSource {
             listing_columns: lists.possible,
             further_headers: top.further_headers,
             seeks_footer: !options.as_given,
+            known: hints.known.clone().map(Box::new),
             footer: OnceLock::new(),
         };
         Ok((heading, source))
@@ -155,7 +157,7 @@ impl TextSource {
             let mut batch: Vec<Block> =
                 std::iter::from_fn(|| blocks.next().transpose()).take(BLOCKS_AT_ONCE).collect::<Result<_>>()?;
             if let Some(last) = batch.last_mut().filter(|block| block.is_last && self.seeks_footer)
-                && let Some(note) = footer::cut(last, self.dialect, heading)
+                && let Some(note) = footer::cut(last, self.dialect, heading, self.known.as_deref())
             {
                 self.footer.get_or_init(|| note);
             }

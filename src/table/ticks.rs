@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use super::Hints;
 use super::dialect::{SampleRecord, is_number};
 
 const SEPARATORS: [char; 4] = [';', '|', ',', ' '];
@@ -24,8 +25,10 @@ pub(crate) fn ticks(cell: &str, separator: char) -> impl Iterator<Item = &str> {
 }
 
 /// What separates the options, if a column's answers are lists of them.
-pub(crate) fn tick_separator(answers: &[Answer]) -> Option<char> {
-    SEPARATORS.into_iter().find(|&separator| Lists::of(answers, separator).is_some_and(|lists| lists.are_ticks()))
+pub(crate) fn tick_separator(answers: &[Answer], decimal_comma: bool) -> Option<char> {
+    SEPARATORS
+        .into_iter()
+        .find(|&separator| Lists::of(answers, separator).is_some_and(|lists| lists.are_ticks(decimal_comma)))
 }
 
 /// The cells among a file's first records that look like decimals but may be lists of options.
@@ -33,13 +36,15 @@ pub(crate) fn tick_separator(answers: &[Answer]) -> Option<char> {
 pub(super) struct CommaLists {
     /// The columns that do not rule it out.
     pub possible: HashSet<usize>,
-    /// If some columns clearly hold lists, the records without them.
+    /// If some columns are more likely lists, the records without them.
     pub others: Option<Vec<SampleRecord>>,
 }
 
 impl CommaLists {
-    /// `known` are the options of a training table.
-    pub fn among(records: &[SampleRecord], known: &[&str]) -> Self {
+    /// Where commas separate the cells, decimal commas are rare, so a column that may hold lists shows none.
+    pub fn among(records: &[SampleRecord], commas_separate: bool, hints: &Hints) -> Self {
+        let known: &[&str] = if hints.decimal_comma { &[] } else { &hints.options };
+        let expects_decimals = hints.decimal_comma || !commas_separate;
         let mut columns: BTreeMap<usize, BTreeMap<&str, usize>> = BTreeMap::new();
         for (column, cell) in records.iter().flat_map(|record| record.cells.iter().enumerate()) {
             if cell.starts_with(|c: char| c.is_ascii_digit())
@@ -56,7 +61,11 @@ impl CommaLists {
             let is_known = |answer: &&Answer| ticks(answer.cell, ',').all(|tick| known.contains(&tick));
             let are_known = 2 * with_comma().filter(is_known).count() > with_comma().count();
             let lists = Lists::of(&answers, ',').filter(|lists| lists.lists > 0);
-            clear.extend((are_known || lists.as_ref().is_some_and(Lists::are_ticks)).then_some(column));
+            let shows_no_decimals = |lists: &Lists| match expects_decimals {
+                true => lists.are_ticks(true),
+                false => lists.are_closed() && lists.following.iter().any(|&option| option != "5"),
+            };
+            clear.extend((are_known || lists.as_ref().is_some_and(shows_no_decimals)).then_some(column));
             found.possible.extend(lists.is_some_and(|lists| lists.are_closed()).then_some(column));
         }
         let without_lists = |record: &SampleRecord| {
@@ -81,6 +90,7 @@ struct Lists<'a> {
     /// The rows that have some option twice.
     repeat_rows: usize,
     longest: usize,
+    shortest: usize,
     /// Lists that also read as numbers, and those of them that do not rise.
     numbers: usize,
     falling: usize,
@@ -89,10 +99,11 @@ struct Lists<'a> {
 impl<'a> Lists<'a> {
     /// `None` as soon as an answer rules ticks out.
     fn of(answers: &[Answer<'a>], separator: char) -> Option<Self> {
-        let mut all = Self { answers: answers.len(), ..Self::default() };
+        let mut all = Self { answers: answers.len(), shortest: usize::MAX, ..Self::default() };
         for &Answer { cell, rows } in answers {
             let options: Vec<&str> = ticks(cell, separator).collect();
             let (first, rest) = options.split_first()?;
+            all.shortest = all.shortest.min(options.len());
             all.leading.insert(first);
             all.following.extend(rest);
             if all.leading.len().max(all.following.len()) > MOST_OPTIONS {
@@ -127,13 +138,21 @@ impl<'a> Lists<'a> {
         self.never_leading() <= (self.following.len() / 5).max(1) && ROWS_PER_SLIP * self.repeat_rows <= self.list_rows
     }
 
-    fn are_ticks(&self) -> bool {
+    /// Whether the options are numbered 1, 2, 3 and so on, with none left out.
+    fn are_numbered(&self) -> bool {
+        let codes: HashSet<u8> = self.leading.union(&self.following).filter_map(|option| small_code(option)).collect();
+        (1..=codes.len() as u8).all(|code| codes.contains(&code))
+    }
+
+    fn are_ticks(&self, expects_decimals: bool) -> bool {
         let never_leading = self.never_leading();
         // Half steps, as in `1,5` and `2,5`, have only one.
         let in_any_place = self.following.len() - never_leading;
-        let may_be_decimals = self.numbers == self.lists
-            && self.falling > 0
-            && self.list_rows < ROWS_TO_SHOW_A_REPEAT * self.following.len();
+        let could_hide_a_repeat = self.falling > 0 && self.list_rows < ROWS_TO_SHOW_A_REPEAT * self.following.len();
+        let may_be_decimals =
+            self.numbers == self.lists && (could_hide_a_repeat || (expects_decimals && !self.are_numbered()));
+        // A ranking has every option in every answer.
+        let are_rankings = self.shortest >= self.leading.len() + never_leading;
         // Always two names, as in `Paris, Rome`, may be where something starts and ends.
         let may_be_pairs = self.numbers == 0 && self.longest == 2 && self.lists == self.answers;
         self.lists >= FEWEST_DISTINCT_LISTS
@@ -143,6 +162,7 @@ impl<'a> Lists<'a> {
             && self.are_closed()
             && !may_be_decimals
             && !may_be_pairs
+            && !are_rankings
     }
 }
 

@@ -12,6 +12,7 @@ mod exports;
 mod folders;
 mod ladder;
 mod library;
+mod lookalikes;
 mod manual;
 mod numbers;
 mod paper;

@@ -5,12 +5,12 @@ use serde_json::{Value, json};
 use crate::sandbox::*;
 
 /// The account that `init` gives of a table whose target is `y`.
-fn account(table: impl AsRef<[u8]>, settings: &str) -> String {
+pub fn account(table: impl AsRef<[u8]>, settings: &str) -> String {
     Sandbox::with(table).ok(&format!("init t.csv --target y {settings}"))
 }
 
 /// Trains on a table whose target is `y`.
-fn trained(table: impl AsRef<[u8]>) -> (Sandbox, Value) {
+pub fn trained(table: impl AsRef<[u8]>) -> (Sandbox, Value) {
     let sandbox = Sandbox::with(table);
     let results = sandbox.quick("--target y --set output.report=false");
     (sandbox, results)
@@ -21,19 +21,19 @@ fn inputs(sandbox: &Sandbox) -> Value {
 }
 
 /// The logistic model's output lines for a later table, and its notes.
-fn predict(sandbox: &Sandbox, later: &str) -> (Vec<String>, String) {
+pub fn predict(sandbox: &Sandbox, later: &str) -> (Vec<String>, String) {
     sandbox.write("new.csv", later);
     let [output, notes] = sandbox.run("predict run/models/logistic.safetensors new.csv", 0);
     (output.lines().skip(1).map(String::from).collect(), notes)
 }
 
 /// A number from 0 to 100 that keeps step with nothing else in these tables.
-fn scattered(row: usize) -> usize {
+pub fn scattered(row: usize) -> usize {
     (row * row * 31 + row * 17) % 101
 }
 
 /// 120 rows of `x`, a column of noise and `y`, which alternates.
-fn with_x(cell: impl Fn(usize) -> String) -> String {
+pub fn with_x(cell: impl Fn(usize) -> String) -> String {
     let mut random = Random::new(0);
     table("x,noise,y", 120, |row| format!("{},{:.3},{}", cell(row), random.normal(), ["no", "yes"][row % 2]))
 }
@@ -101,7 +101,7 @@ fn a_limit_is_a_marked_number_and_holds_on_new_values() {
 fn one_limit_or_an_unstated_one_is_read_and_bands_stay_levels() {
     let with_first =
         |cell: &str| with_x(|row| if row == 0 { cell.into() } else { format!("{}.5", scattered(row) + 2) });
-    for cell in ["<0.26", "ND", "<LOD"] {
+    for cell in ["<0.26", "BDL", "<LOD"] {
         assert_mentions(&account(with_first(cell), ""), &["120 rows", "1 below a limit"]);
     }
     let (sandbox, _) = trained(with_first("3.5"));
