@@ -164,7 +164,7 @@ def test_onnx_takes_the_tables_own_columns(trainer: Callable[[str], str], classe
         {
             "dose": np.where(np.arange(rows) % 17 == 0, np.nan, rng.normal(size=rows).round(3)),
             "ward name": rng.choice(["North Wing", "élevé", "None", "a b c d e f g h i j", ""], rows),
-            "stage": rng.choice(["1", "2.5", "x"], rows),
+            "stage": rng.choice(["1", "2.5", "x", "03", "04", "004"], rows),
             "code": [f"c{one}" for one in level],
             "smokes": rng.choice([True, False], rows),
             # The graph has values of its own with these names.
@@ -191,7 +191,11 @@ def test_onnx_takes_the_tables_own_columns(trainer: Callable[[str], str], classe
         "North Wing 2",
         "unseen",
     ]
-    for name, cells in {"ward name": wards, "stage": ["", "1.0", "2.50", "X", "3"], "code": ["", "C7", "new"]}.items():
+    for name, cells in {
+        "ward name": wards,
+        "stage": ["", "1.0", "2.50", "X", "3", "4", "5"],
+        "code": ["", "C7", "new"],
+    }.items():
         table.loc[: len(cells) - 1, name] = cells
     table.loc[3, ["dose", "prediction"]] = -1
     table.loc[4, "probabilities"] = np.nan
@@ -219,7 +223,9 @@ def test_onnx_reads_codes_limits_and_ticked_options(trainer: Callable[[str], str
     rows = 400
     age = np.where(rng.random(rows) < 0.1, -999, rng.integers(20, 70, rows))
     lead = rng.lognormal(size=rows).round(3)
-    spelled = np.select([lead < 0.3, lead < 0.5, lead > 4], ["ND", "<0.5", ">4"], lead.astype(str))
+    spelled = np.select(
+        [lead < 0.3, lead < 0.5, lead > 4], ["ND" if separator == "," else "<0.3", "<0.5", ">4"], lead.astype(str)
+    )
     is_ticked = rng.random((rows, 4)) < 0.4
     options = np.array(["1", "2", "3", "4"] if separator != ";" else ["Bus", "On foot", "Train", "None"])
     table = pd.DataFrame({"age": age, "lead": spelled, "travel": [separator.join(options[row]) for row in is_ticked]})
@@ -229,7 +235,19 @@ def test_onnx_reads_codes_limits_and_ticked_options(trainer: Callable[[str], str
     inputs = json.loads(trainer("inspect run/model.safetensors --json"))["inputs"]
     assert {"age=(missing)", "lead=(below limit)", "lead=(above limit)", "travel=(missing)"} <= set(inputs)
 
-    table.loc[:10, "lead"] = ["", "NA", "<NA>", "-", " < 0.2 ", "<=0.4", "≥5", "n.d.", "<LOD", "2e-1", "1"]
+    table.loc[:10, "lead"] = [
+        "",
+        "NA",
+        "<NA>",
+        "-",
+        " < 0.2 ",
+        "<=0.4",
+        "≥5",
+        "n.d.",
+        "<LOD" if separator == "," else "ND",
+        "2e-1",
+        "1",
+    ]
     unseen = f"{options[2].upper()}{separator} {options[0]}{separator}9"
     table.loc[:4, "travel"] = ["", "NA", ".", unseen, separator.join(options[[1, 0]])]
     table.to_csv("new.csv", index=False)

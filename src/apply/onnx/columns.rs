@@ -74,7 +74,7 @@ impl Graph {
             &FeatureKind::Number { undetected, .. } if is_text => {
                 Read::Limited(self.read_limits(&cells, undetected, spelling))
             }
-            FeatureKind::Limit { .. } => Read::Limited(self.read_limits(&cells, Some(f64::NAN), spelling)),
+            FeatureKind::Limit { .. } => Read::Limited(self.read_limits(&cells, None, spelling)),
             FeatureKind::Number { .. } | FeatureKind::Boolean { .. } | FeatureKind::LevelEffect { .. } => {
                 Read::Numbers(self.upright(&cells))
             }

@@ -2,7 +2,7 @@
 
 use super::schema::{Element, Graph};
 use super::text::{Spelling, any_of};
-use crate::table::{Side, UNDETECTED};
+use crate::table::{Side, UNDETECTED, may_mean_no_data};
 
 /// Each is the name of a value `[rows, 1]`.
 pub(super) struct Limited {
@@ -37,7 +37,10 @@ impl Graph {
         let unstated = format!(r"{}|[<≤]=?\s*[a-z]{{2,4}}", any_of(UNDETECTED));
         let is_number = self.matches(cells, &number);
         let is_unstated = self.matches(cells, &unstated);
-        let is_missing = self.matches(cells, &any_of(&spelling.marks));
+        let is_no_data =
+            |word: &&str| undetected.is_none() && may_mean_no_data(word) && spelling.notation.has_usual_marks();
+        let marks = spelling.marks.iter().map(String::as_str).chain(UNDETECTED.iter().copied().filter(is_no_data));
+        let is_missing = self.matches(cells, &any_of(marks));
 
         // A cast reads as much of a text as it can, so it gets only texts that are numbers throughout, or not at all.
         let mut text = self.text(UNREADABLE);

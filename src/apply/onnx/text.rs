@@ -6,7 +6,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::schema::{Attribute, Element, Graph};
 use crate::Model;
-use crate::table::{Notation, is_dot_mark};
+use crate::table::{Notation, is_dot_mark, is_zero_padded};
 
 pub(super) const LOOKUP_DOMAIN: &str = "ai.onnx.ml";
 /// Each word costs a few nodes. After these, a cell's spaces must be single.
@@ -87,6 +87,17 @@ impl Graph {
         let mut positions: BTreeMap<String, i64> = levels.iter().map(|level| key(level)).zip(0..).collect();
         for (level, position) in levels.iter().zip(0..) {
             for variant in spelling.variants(level) {
+                positions.entry(key(&variant)).or_insert(position);
+            }
+        }
+        let mut unpadded = BTreeMap::new();
+        for (level, position) in levels.iter().zip(0..).filter(|(level, _)| is_zero_padded(level.as_bytes())) {
+            let digits = Some(level.trim_start_matches('0')).filter(|digits| !digits.is_empty()).unwrap_or("0");
+            // `3` is the level `03`, unless `003` is one too.
+            unpadded.entry(digits).and_modify(|only| *only = levels.len() as i64).or_insert(position);
+        }
+        for (digits, position) in unpadded {
+            for variant in spelling.variants(digits) {
                 positions.entry(key(&variant)).or_insert(position);
             }
         }
