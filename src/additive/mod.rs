@@ -12,15 +12,13 @@ use self::terms::{Layout, Terms};
 use crate::cca::Sample;
 use crate::dataset::{Dataset, dealing};
 use crate::linear::loss::MOST_CACHED_CELLS;
-use crate::linear::{LinearFit, penalised};
+use crate::linear::{LinearFit, lasso, may_be_sparse, penalised};
 use crate::model::{Basis, Pipeline};
 use crate::random::Key;
 use crate::task::Head;
 
 /// The penalties are tuned on about this many rows. Each stands for a prior variance, so it suits more rows too.
 const MOST_TUNING_ROWS: usize = 20_000;
-/// With fewer rows for each input, the marginal likelihood can prefer to interpolate, so the ridge is the baseline's.
-const FEWEST_ROWS_PER_INPUT: usize = 5;
 /// Typical of one fit.
 const PASSES: usize = 60;
 /// L-BFGS and the chunks in hand keep this many floats for each weight.
@@ -50,11 +48,14 @@ pub(crate) fn fit(sample: Sample, basis: &Basis, key: Key) -> LinearFit {
     if layout.curves() == 0 {
         return penalised(sample, key);
     }
-    let is_wide = !layout.couples_all() || rows.len() < FEWEST_ROWS_PER_INPUT * dataset.inputs.width();
-    let fixed_ridge = is_wide.then(|| penalised(sample, key).penalty);
+    // With few rows for each input, the marginal likelihood can prefer to interpolate, so a baseline sets the ridge.
+    let fixed_ridges = match may_be_sparse(dataset) {
+        true => Some(lasso(sample, key).ridges),
+        false => (!layout.couples_all()).then(|| vec![penalised(sample, key).penalty; dataset.inputs.width()]),
+    };
     let tuning_rows = tuning_rows(sample, key.named("tuning rows"));
     let tuning = Sample { rows: &tuning_rows, ..sample };
-    let terms = Terms::new(tuning, basis, &layout, fixed_ridge);
+    let terms = Terms::new(tuning, basis, &layout, fixed_ridges.as_deref());
     let head = Head::fit(&dataset.targets, rows);
 
     let mut loss = terms.loss(tuning, &basis.scaling, head);

@@ -112,7 +112,8 @@ pub(super) struct Terms {
 }
 
 impl Terms {
-    pub fn new(sample: Sample, basis: &Basis, layout: &Layout, fixed_ridge: Option<f64>) -> Self {
+    /// `fixed_ridges` has a penalty for each input's linear term, if those are not to be tuned.
+    pub fn new(sample: Sample, basis: &Basis, layout: &Layout, fixed_ridges: Option<&[f64]>) -> Self {
         let mut terms = Self { pieces: Vec::new(), penalties: Vec::new(), coupled: 0 };
         terms.add_ridged(&[Piece { low: 1.0, high: 1.0, ..Piece::identity(0) }], Kind::Fixed, BIAS_PENALTY);
         for (column, span) in sample.dataset.inputs.spans() {
@@ -123,8 +124,12 @@ impl Terms {
         }
         let mut linear = basis.linear.clone();
         linear.sort_by_key(|piece| layout.ramps[piece.source as usize] == 0);
-        match fixed_ridge {
-            Some(strength) => terms.add_ridged(&linear, Kind::Fixed, strength),
+        match fixed_ridges {
+            Some(ridges) => {
+                for piece in linear {
+                    terms.add_ridged(&[piece], Kind::Fixed, ridges[piece.source as usize]);
+                }
+            }
             None => terms.add_ridged(&linear, Kind::Ridge, FIRST_RIDGE),
         }
         terms.coupled = terms.pieces.len() - layout.uncoupled();

@@ -12,7 +12,7 @@ pub(crate) fn name_in_words(name: &str) -> String {
     match name {
         "cca" => "CCA".into(),
         "cca-pooled" => "linear CCA".into(),
-        "logistic" | "ridge" => format!("{name} regression"),
+        "logistic" | "ridge" | "lasso" => format!("{name} regression"),
         "additive" => "the additive model".into(),
         "ensemble" => "the ensemble".into(),
         _ => shortened(&layers_in_words(name).unwrap_or_else(|| name.into()), 80),

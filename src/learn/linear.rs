@@ -1,4 +1,4 @@
-//! The penalised baseline: logistic regression for classes, and ridge regression for a number.
+//! The penalised baselines: logistic regression for classes, ridge regression for a number, and the lasso for both.
 
 use serde_json::json;
 
@@ -6,7 +6,7 @@ use super::{Batch, Cost, Fitting, JobHandle, Learned, Learner, Shared};
 use crate::Result;
 use crate::config::Task;
 use crate::evaluate::Rung;
-use crate::linear::{LinearFit, penalised};
+use crate::linear::{LinearFit, lasso, penalised};
 use crate::plan::{RunSpec, Study};
 
 const LOGISTIC_PASSES: usize = 200;
@@ -15,6 +15,7 @@ const FLOATS_PER_WEIGHT: f64 = 150.0;
 
 pub(super) struct PenalisedLearner {
     pub task: Task,
+    pub is_sparse: bool,
 }
 
 impl Learner for PenalisedLearner {
@@ -35,7 +36,8 @@ impl Learner for PenalisedLearner {
         Batch::one_by_one(runs, job, |run| {
             let view = shared.view(run.split);
             let key = shared.study.splits[run.split].key.named("penalty");
-            let LinearFit { pipeline, penalty, converged } = penalised(view.sample(), key);
+            let LinearFit { pipeline, penalty, converged } =
+                if self.is_sparse { lasso(view.sample(), key).fit } else { penalised(view.sample(), key) };
             Ok(Learned { converged, ..Learned::baseline(pipeline, penalty, run, &view, shared)? })
         })
     }

@@ -22,6 +22,7 @@ use self::shared::View;
 pub(crate) use self::shared::{Matrices, Shared};
 use crate::config::{CcaRule, Task};
 use crate::evaluate::Rung;
+use crate::linear::may_be_sparse;
 use crate::model::{Pipeline, Shape};
 use crate::plan::{Architecture, RunSpec, Study};
 use crate::{Cancellation, Result};
@@ -152,6 +153,10 @@ impl Candidate {
             candidates.push(Self::penalised(study));
         }
         if settings.has_additive {
+            if may_be_sparse(&study.dataset) {
+                let task = study.dataset.targets.task();
+                candidates.push(Self::baseline("lasso", PenalisedLearner { task, is_sparse: true }, study));
+            }
             candidates.push(Self::baseline("additive", AdditiveLearner, study));
         }
         candidates.extend(settings.networks.iter().map(Self::network));
@@ -175,7 +180,7 @@ impl Candidate {
             Task::Classification => "logistic",
             Task::Regression => "ridge",
         };
-        Self::baseline(name, PenalisedLearner { task }, study)
+        Self::baseline(name, PenalisedLearner { task, is_sparse: false }, study)
     }
 
     fn baseline(name: &str, learner: impl Learner + 'static, study: &Study) -> Self {

@@ -1,8 +1,9 @@
-//! The penalised linear baselines: logistic regression for classes, and ridge regression for a number.
+//! The penalised linear baselines: logistic regression for classes, ridge regression for a number, and the lasso.
 
 mod cholesky;
 mod coordinates;
 pub(crate) mod covariance;
+mod lasso;
 pub(crate) mod lbfgs;
 mod logistic;
 pub(crate) mod loss;
@@ -11,6 +12,7 @@ mod ridge;
 mod tests;
 
 pub(crate) use self::cholesky::{Inverse, cholesky, independent_columns};
+pub(crate) use self::lasso::{lasso, may_be_sparse};
 use self::logistic::logistic;
 use self::ridge::ridge;
 use crate::cca::Sample;

@@ -30,6 +30,7 @@ pub(crate) struct RampCounts(pub Vec<usize>);
 impl RampCounts {
     /// Up to `most` for each number, and `budget` in all. A number with two values has nothing to bend.
     pub fn new(inputs: &Inputs, rows: &[u32], most: usize, budget: usize) -> Self {
+        let rows = &Vec::from_iter(thinned(rows, MOST_RANKED));
         let gaps = |column: &Encoded| {
             let mut values = ranked_values(column, rows);
             values.dedup();
@@ -53,8 +54,7 @@ impl RampCounts {
 /// A number's present values in rising order; none for a category.
 fn ranked_values(column: &Encoded, rows: &[u32]) -> Vec<f64> {
     let Encoded::Numbers { values, .. } = column else { return Vec::new() };
-    let sampled = thinned(rows, MOST_RANKED);
-    let mut ranked: Vec<f64> = sampled.map(|row| values[row as usize]).filter(|value| !value.is_nan()).collect();
+    let mut ranked: Vec<f64> = rows.iter().map(|&row| values[row as usize]).filter(|value| !value.is_nan()).collect();
     ranked.sort_unstable_by(|a, b| a.total_cmp(b));
     ranked
 }
@@ -77,6 +77,7 @@ impl Basis {
         let scaling = standard.with_unit_indicators(inputs);
         let mut basis =
             Self { scaling, linear: (0..width).map(Piece::identity).collect(), ranked: vec![Vec::new(); width] };
+        let rows = &Vec::from_iter(thinned(rows, MOST_RANKED));
         let ranked: Vec<Vec<f64>> = inputs.columns.par_iter().map(|column| ranked_values(column, rows)).collect();
         for ((_, span), ranked) in inputs.spans().zip(ranked) {
             if standard.scale[span.start] != 0.0 {

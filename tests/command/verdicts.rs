@@ -175,3 +175,22 @@ fn depths_can_be_matched_in_parameters() {
     assert_eq!(["75", "15-15-15"].map(|name| candidate(&results, name)["parameters"].clone()), [603, 603]);
     assert_eq!((&results["depth_effects"][0]["from"], &results["depth_effects"][0]["to"]), (&json!(1), &json!(3)));
 }
+
+/// Networks can ignore useless columns, which must not pass for a bend or an interaction.
+#[test]
+fn a_sparse_linear_truth_among_many_columns_is_no_win_for_a_network() {
+    let mut random = Random::new(0);
+    let header = String::from_iter((0..150).map(|column| format!("g{column},"))) + "y";
+    let sandbox = Sandbox::with(table(&header, 200, |_| {
+        let cells: Vec<f64> = (0..150).map(|_| random.normal()).collect();
+        let target = 2.0 * cells[20] - 1.5 * cells[70] + cells[140] + random.normal();
+        String::from_iter(cells.iter().map(|cell| format!("{cell:.3},"))) + &format!("{target:.3}")
+    }));
+    let settings = "--set model.hidden=[[16]] --set training.strength=strong --set evaluation.repeats=1";
+    let results = sandbox.json(&format!("--data t.csv --target y {settings} --out run"));
+    assert_ne!(results["verdict"]["answer"], "network-is-better");
+    assert_eq!(results["verdict"]["baseline"], "lasso");
+    // The noise is 1.
+    let rmse = |name: &str| candidate(&results, name)["rmse"].as_f64().unwrap();
+    assert!(rmse("lasso") < 1.15 && rmse("additive") < 1.25 && rmse("ridge") > 1.5);
+}
