@@ -104,7 +104,7 @@ def test_checkpoints_pass_both_ways(command: Command, result: trainer.Result) ->
     evaluation = loaded.evaluate(new, by="smokes")
     printed = command("evaluate m.safetensors new.parquet --by smokes --json --report page.html")
     assert (evaluation.to_dict(), evaluation.report) == (json.loads(printed), Path("page.html").read_text())
-    for flag in ("", ""):
+    for flag in ("", "--columns"):
         loaded.export_onnx("ours.onnx", columns=bool(flag))
         command(f"export m.safetensors -o theirs.onnx {flag}")
         assert Path("ours.onnx").read_bytes() == Path("theirs.onnx").read_bytes()
