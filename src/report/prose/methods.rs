@@ -13,6 +13,9 @@ use crate::wording::counted;
 
 const MOST_NETWORKS: usize = 12;
 
+const LASSO: &str =
+    "A reweighted lasso (Candès et al. 2008) was a third baseline, since the table has few rows for each input.";
+
 pub(super) const RISK_MEASURES: &str = "The calibration slope is the coefficient of the predicted log-odds in a logistic regression of the outcome, and the calibration intercept is that regression's intercept with the slope held at 1. Net benefit at a threshold t is the true positives less t/(1 − t) times the false positives, for each row.";
 
 /// On the table, the models, and how they were compared.
@@ -20,6 +23,7 @@ pub(in crate::report) fn methods(results: &Results) -> impl Iterator<Item = Stri
     let data = vec![Some(table(results)), dropped_rows(results), encoding(results), level_effects(results)];
     let models = vec![
         baselines(results),
+        results.candidate("lasso").map(|_| LASSO.into()),
         additive(results),
         training(results),
         network_inputs(results),
