@@ -115,7 +115,7 @@ fn totals_are_left_out_wherever_they_stand_and_names_are_not() {
 #[test]
 fn padded_quantities_and_finishing_times_are_numbers_and_a_stripped_zero_still_matches() {
     assert_mentions(&account(with_x(|row| format!("{:04}", 90 + 2 * (row * 7 % 40))), ""), &["number      `x`"]);
-    let counts = with_target(|row| format!("{:02}", (row * row / 800).min(row / 2)));
+    let counts = with_target(|row| format!("{:02}", row.pow(3) / 80_000));
     assert_mentions(&account(counts, ""), &["to predict a number"]);
     let race = with_x(|row| format!("0:{}:{:02}", 20 + row / 4, row % 4 * 15 + scattered(row) % 15));
     assert_mentions(&account(race, ""), &["number      `x`"]);
