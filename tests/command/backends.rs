@@ -134,5 +134,11 @@ fn with_no_adapter_wgpu_says_what_to_install_and_auto_goes_on() {
     assert!(without_drivers("auto").status.success());
     assert_eq!(sandbox.json_file("run/run.json")["device"], "CPU");
     let devices = sandbox.ok("devices");
-    assert!(!devices.lines().last().unwrap().contains("software"), "{devices}");
+    let taken = devices.lines().last().unwrap();
+    // Either a real GPU, or the reason for taking none.
+    assert_eq!(
+        taken.starts_with("auto takes wgpu"),
+        !taken.contains("software") && !taken.contains("since"),
+        "{devices}"
+    );
 }
