@@ -3,12 +3,13 @@
 
 race      the workloads in workloads.toml, against compiled JAX
 shapes    other widths, depths, inputs and batches, against compiled JAX
+bf16      the same workloads with training.precision = "bf16", against f32
 features  reading, predict, CCA and a cross-validated grid, against Polars, pandas and scikit-learn
 library   the same jobs through the Rust API
 logistic  the logistic baseline, against scikit-learn's LogisticRegressionCV
 growth    default runs at ten times the rows, columns, classes and levels, and on 20,000 columns
 release   default runs on each --table, against the binary given as --against, and against --dry-run's forecast
-gpu       wgpu against flex, and against stacked PyTorch and JAX where they can use the GPU
+gpu       wgpu against flex, and against stacked PyTorch and JAX; and default runs on each --table
 """
 
 import argparse
@@ -29,7 +30,7 @@ def main() -> None:
     parser.add_argument("--table", action="append", default=[], metavar="FILE:TARGET", help="repeatable")
     args = parser.parse_args()
     parts = {"race": training.race, "shapes": training.shapes, "features": features.compare, "gpu": training.gpu}
-    parts |= {"logistic": whole_runs.logistic, "growth": whole_runs.growth}
+    parts |= {"bf16": training.bf16, "logistic": whole_runs.logistic, "growth": whole_runs.growth}
     if "release" in args.parts and not (args.against and args.table):
         parser.error("release needs --against and --table")
     if unknown := set(args.parts) - {*parts, "library", "release"}:
@@ -43,6 +44,8 @@ def main() -> None:
             whole_runs.beside_release(trainer, Trainer(args.against), args.table)
         else:
             parts[part](trainer, args.rounds)
+        if part == "gpu":
+            whole_runs.on_both_backends(trainer, args.table)
 
 
 if __name__ == "__main__":

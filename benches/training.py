@@ -16,13 +16,13 @@ WORKLOADS = {
 }
 
 
-def train(trainer: Trainer, w: Workload, backend: str = "flex", recipe: str = "plain") -> Figures:
-    import polars as pl
+def train(trainer: Trainer, w: Workload, backend: str = "flex", changes: dict[str, str] | None = None) -> Figures:
+    import pandas as pd
 
     x, y = w.table()
     settings = {
         "model.hidden": [w.hidden],
-        "training.recipe": recipe,
+        "training.recipe": "plain",
         "training.epochs": w.epochs,
         "training.batch_size": w.batch,
         "training.learning_rate": RATE,
@@ -30,10 +30,10 @@ def train(trainer: Trainer, w: Workload, backend: str = "flex", recipe: str = "p
         "evaluation.seeds": w.models,
         "output.baselines": False,
         "output.report": False,
-    }
+    } | (changes or {})
     with tempfile.TemporaryDirectory() as folder:
         table, out = Path(folder, "table.parquet"), Path(folder, "run")
-        pl.from_numpy(x, orient="row").with_columns(y=y).write_parquet(table)
+        pd.DataFrame(x).add_prefix("x").assign(y=y).to_parquet(table)
         done = trainer.run("--data", table, "--target", "y", "--out", out, "--json", backend=backend, settings=settings)
         train_s = json.loads((out / "run.json").read_text())["train_s"]
     return {"train_s": train_s, "whole_s": done.seconds, "log_loss": done.json["candidates"][0]["log_loss"]}
@@ -75,9 +75,17 @@ def shapes(trainer: Trainer, _rounds: int) -> None:
         # JAX's scan cannot take a ragged batch, so that and the tuned recipe are set against trainer's own time.
         plain = train(trainer, w)["train_s"]
         ragged = train(trainer, replace(w, rows=w.rows + 1))["train_s"] / plain
-        tuned = train(trainer, w, recipe="tuned")["train_s"] / plain
+        tuned = train(trainer, w, changes={"training.recipe": "tuned"})["train_s"] / plain
         compared = against_jax(trainer, w, 1, ["jax-map", "jax-vmap"] if w.hidden[0] < 48 else ["jax-map"])
         print(f"{label} {compared}; ragged takes {ragged:.2f}, tuned {tuned:.2f}", flush=True)
+
+
+def bf16(trainer: Trainer, rounds: int) -> None:
+    for name, w in WORKLOADS.items():
+        turns = [[train(trainer, w, changes={"training.precision": p}) for p in ("f32", "bf16")] for _ in range(rounds)]
+        ratio = median(exact["train_s"] / rounded["train_s"] for exact, rounded in turns)
+        exact, rounded = turns[0]
+        print(f"{name:7} {ratio:.2f}x; loss {rounded['log_loss']:.4f} against {exact['log_loss']:.4f}", flush=True)
 
 
 def gpu(trainer: Trainer, rounds: int) -> None:
@@ -87,11 +95,14 @@ def gpu(trainer: Trainer, rounds: int) -> None:
         raise SystemExit("There is no hardware GPU, and a software adapter's times are not GPU figures.")
     sweeps = {f"{name} x 4096": replace(WORKLOADS[name], models=4096) for name in ("paper", "small")}
     for name, w in (WORKLOADS | sweeps).items():
-        wgpu, flex = (median(train(trainer, w, on)["train_s"] for _ in range(rounds)) for on in ("wgpu", "flex"))
-        line = f"{name:13} wgpu {wgpu:.2f} s; flex {flex:.2f} s"
+        turns = [train(trainer, w, "wgpu") for _ in range(rounds)]
+        ours = min(turns, key=lambda turn: abs(turn["train_s"] - median(one["train_s"] for one in turns)))
+        line = f"{name:13} wgpu {ours['train_s']:.2f} s, whole {ours['whole_s']:.2f} s, loss {ours['log_loss']:.4f}"
+        line += f"; flex {train(trainer, w)['train_s']:.2f} s"
         for label, peers in (("PyTorch", ["torch"]), ("JAX", ["jax-vmap"])):
-            peer = fastest(peers, w, on_gpu=True)
-            line += f"; {label} " + (
-                f"{peer['train_s']:.2f} s, {peer['train_s'] / wgpu:.2f}x" if peer else "has no GPU"
-            )
+            if peer := fastest(peers, w, on_gpu=True):
+                line += f"; {label} {peer['train_s']:.2f} s + {peer['compile_s']:.2f} s to compile"
+                line += f", {peer['train_s'] / ours['train_s']:.2f}x, loss {peer['log_loss']:.4f}"
+            else:
+                line += f"; {label} has no GPU"
         print(line, flush=True)

@@ -53,6 +53,17 @@ def beside_release(trainer: Trainer, other: Trainer, tables: list[str]) -> None:
     print(f"geometric mean {geometric_mean(ratios):.2f}")
 
 
+def on_both_backends(trainer: Trainer, tables: list[str]) -> None:
+    """Each of `tables` is `FILE:TARGET`."""
+    for table in tables:
+        path, target = table.rsplit(":", 1)
+        for backend, threads in (("wgpu", []), ("flex", []), ("wgpu", ["--threads=2"]), ("flex", ["--threads=2"])):
+            with tempfile.TemporaryDirectory() as folder:
+                arguments = ("--data", path, "--target", target, "--out", Path(folder, "run"), *threads)
+                done = trainer.run(*arguments, backend=backend)
+            print(f"{Path(path).name:32} {backend} {done.seconds:6.1f} s", *threads, flush=True)
+
+
 def logistic(trainer: Trainer, rounds: int) -> None:
     """trainer's time is the whole command's, with reading, CCA and scoring. scikit-learn's is that of `fit`."""
     from sklearn.linear_model import LogisticRegressionCV

@@ -42,7 +42,7 @@ pub(crate) fn check_memory(bytes: f64, what: &str, remedy: &str) -> Result<()> {
 
 /// The bytes that this process may hold: the least that the machine, its control group and `ulimit` allow.
 pub(crate) fn memory() -> Option<f64> {
-    let mut system = System::new();
+    let mut system = System::new().ok()?;
     system.refresh_memory();
     let own = sysinfo::get_current_pid().ok();
     let wanted = ProcessRefreshKind::nothing().without_tasks().with_memory();

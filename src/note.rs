@@ -151,6 +151,7 @@ pub enum Note {
         rows: usize,
     },
     CheckpointSawAllRows,
+    NoBf16,
     AucDecides {
         majority_share: f64,
     },

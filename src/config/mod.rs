@@ -127,6 +127,9 @@ section! {
         /// Which implementation takes the steps.
         #[serde(deserialize_with = "in_any_case")]
         pub step: Option<StepChoice>,
+        /// How finely the factors of large products are kept in training.
+        #[serde(deserialize_with = "in_any_case")]
+        pub precision: Option<Precision>,
         /// A checkpoint whose weights, columns and classes training starts from.
         pub start_from: Option<PathBuf>,
     }
@@ -281,6 +284,14 @@ choice! {
         Auto,
         /// Burn's autodiff.
         Burn,
+    }
+
+    /// The numbers that training multiplies. Sums, weights and all scoring stay in f32.
+    pub enum Precision {
+        /// 24 bits of each factor.
+        F32,
+        /// 8 bits of each factor of a large product, where the fused step has instructions for it.
+        Bf16,
     }
 
     /// A way to split rows into training and scoring.

@@ -55,8 +55,8 @@ fn scores_of_two_classes() {
     let weights = [1.0, 2.0, 0.0, 1.0, 3.0, 1.0, 0.0, 1.0, 2.0, 1.0];
     let weighted = Rescorer::new(Metric::Auc, &held_out.truth, &passes).score(&weights).unwrap();
     assert_near([predictions.scores().unwrap().auc.unwrap(), weighted], [0.74, 0.757_142_857]);
-    // The gaps in the seven bins that hold rows add up to 2.4.
-    assert_near([predictions.calibration_error()], [0.24]);
+    // The seven bins that hold rows have gaps of 0.05, 0.7, 0.35, 0.1, 0.35, 0.7 and 0.05.
+    assert_near([predictions.calibration_error()], [0.23]);
     let scores = held_out.truth.scores(&passes[0]).unwrap();
     let classes = &["no".into(), "yes".into()];
     let rates = Assessment { held_out: &held_out, passes: &passes, scores, classes, band: None }.binary().unwrap();

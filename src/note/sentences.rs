@@ -156,6 +156,9 @@ impl Display for Note {
             Self::CheckpointSawAllRows => out.write_str(
                 "The starting checkpoint may have been trained on these rows, so none can be held out; evaluation.test gives a fair score.",
             ),
+            Self::NoBf16 => out.write_str(
+                "Training is in f32, since bf16 needs the flex backend's fused step and a processor with AVX-512 BF16.",
+            ),
             Self::AucDecides { majority_share } => write!(
                 out,
                 "Always guessing the commonest class is {:.1}% right, so accuracy says little here; AUC decides.",

@@ -12,8 +12,9 @@ pub use self::scheme::Scheme;
 pub(crate) use self::settings::{LARGEST_BALANCED_SHARE, Settings};
 pub(crate) use self::splits::{Round, RunSpec, SplitId, Splits};
 use self::start::{Scorable, without_seen_targets};
-use crate::config::{Config, Method};
+use crate::config::{Config, Method, Precision};
 use crate::dataset::Dataset;
+use crate::train::Steps;
 use crate::{Backend, Model, Note, Result};
 
 /// All that is fixed before anything is fitted. Nothing changes it afterwards.
@@ -24,7 +25,7 @@ pub(crate) struct Study {
     /// The checkpoint that networks start from.
     pub start: Option<Model>,
     pub backend: Backend,
-    /// What a reader of the results must know about the splits.
+    /// What a reader of the results must know about the splits and the training.
     pub notes: Vec<Note>,
 }
 
@@ -39,6 +40,9 @@ impl Study {
         };
         let splits = Splits::new(scheme, &dataset, &scorable, config, &mut notes)?;
         let settings = Settings::new(config, &dataset, scheme, &splits, start.as_ref())?;
+        if settings.recipe.precision == Precision::Bf16 && !Steps::has_bf16(&backend, settings.recipe.step) {
+            notes.push(Note::NoBf16);
+        }
         Ok(Self { settings, dataset, splits, start, backend, notes })
     }
 

@@ -1,7 +1,8 @@
 //! The two recipes: a default for every training key.
 
 use crate::config::{
-    BatchSize, ClassWeights, Init, Optimizer, RecipeName, Schedule, StepChoice, Strength, Task, TrainingConfig,
+    BatchSize, ClassWeights, Init, Optimizer, Precision, RecipeName, Schedule, StepChoice, Strength, Task,
+    TrainingConfig,
 };
 use crate::model::Shape;
 use crate::task::Loss;
@@ -56,6 +57,7 @@ pub(crate) struct Recipe {
     pub class_weights: ClassWeights,
     pub init: Init,
     pub step: StepChoice,
+    pub precision: Precision,
     pub loss: Loss,
 }
 
@@ -106,6 +108,7 @@ impl Recipe {
             class_weights: config.class_weights.filter(|_| has_classes).unwrap_or(ClassWeights::None),
             init: config.init.unwrap_or(if tuned { Init::Mirrored } else { Init::He }),
             step: config.step.unwrap_or(StepChoice::Auto),
+            precision: config.precision.unwrap_or(Precision::F32),
             loss: Loss::new(task, label_smoothing),
         }
     }
@@ -157,6 +160,7 @@ impl Recipe {
             class_weights: Some(self.class_weights),
             init: Some(self.init),
             step: Some(self.step),
+            precision: Some(self.precision),
             start_from: None,
         }
     }

@@ -5,7 +5,7 @@ use burn::tensor::{Device, Tensor, TensorData};
 use super::batches::BatchPlan;
 use super::data::TrainingSet;
 use super::recipe::Recipe;
-use crate::config::Optimizer;
+use crate::config::{Optimizer, Precision};
 use crate::model::Shape;
 use crate::task::Loss;
 
@@ -100,6 +100,7 @@ pub(super) struct Hyperparameters {
     pub weight_decay: f32,
     pub sparsity: f32,
     pub dropout: Option<Dropout>,
+    pub precision: Precision,
 }
 
 impl Hyperparameters {
@@ -112,6 +113,7 @@ impl Hyperparameters {
             weight_decay: recipe.weight_decay as f32,
             sparsity: recipe.sparsity as f32,
             dropout: Dropout::new(recipe.dropout_for(shape)),
+            precision: recipe.precision,
         }
     }
 }

@@ -85,6 +85,7 @@ impl<'a> Steps<'a> {
         let floats = (activations + 2 * shape.parameters()).max(rows * shape.outputs() / 4);
         #[cfg(feature = "wgpu")]
         if let Some(limits) = backend.gpu {
+            let floats = floats.max(super::gpu::tile_floats(shape, recipe.batch_rows(rows)));
             return (limits.buffer_bytes.min(GPU_STACK_BYTES) / size_of::<f32>() / floats).clamp(1, MOST_GPU_RUNS);
         }
         (CPU_STACK_FLOATS / floats).clamp(1, MOST_CPU_RUNS)
@@ -103,6 +104,15 @@ impl<'a> Steps<'a> {
             )));
         }
         Ok(())
+    }
+
+    /// Whether training would heed a wish for bf16.
+    pub fn has_bf16(backend: &Backend, choice: StepChoice) -> bool {
+        let has_instructions = cfg_select! {
+            feature = "flex" => { super::fused::has_bf16() }
+            _ => { false }
+        };
+        has_instructions && Self::is_fused(backend, choice)
     }
 
     pub fn is_fused(backend: &Backend, choice: StepChoice) -> bool {

@@ -2,6 +2,8 @@
 //!
 //! The code is written once over `pulp`'s portable vectors, and the instruction set is chosen at run time.
 
+#[cfg(target_arch = "x86_64")]
+mod bf16;
 mod dropout;
 mod layout;
 mod loss;
@@ -25,6 +27,7 @@ use self::vector::Aligned;
 use super::batches::BatchPlan;
 use super::data::{Matrix, TrainingSet};
 use super::step::{Hyperparameters, Stack, State, Step};
+use crate::config::Precision;
 use crate::model::{Shape, to_floats};
 
 /// A batch is cut into parts of at least this many rows and this much work, which idle threads can share. The cut
@@ -56,7 +59,7 @@ enum Instructions {
 
 impl<'a> FusedStep<'a> {
     pub fn new(matrix: &'a Matrix) -> Self {
-        Self { matrix, instructions: Instructions::named(&std::env::var("TRAINER_SIMD").unwrap_or_default()) }
+        Self { matrix, instructions: Instructions::chosen() }
     }
 
     #[cfg(test)]
@@ -65,7 +68,21 @@ impl<'a> FusedStep<'a> {
     }
 }
 
+/// Whether the instructions in use include products of bf16.
+pub(super) fn has_bf16() -> bool {
+    cfg_select! {
+        target_arch = "x86_64" => {
+            matches!(Instructions::chosen(), Instructions::Native(Arch::V4(_))) && bf16::Bf16::detect().is_some()
+        }
+        _ => { false }
+    }
+}
+
 impl Instructions {
+    fn chosen() -> Self {
+        Self::named(&std::env::var("TRAINER_SIMD").unwrap_or_default())
+    }
+
     /// The widest that the processor has, unless a narrower one is named, so that each can be tested and timed.
     fn named(name: &str) -> Self {
         match name {
@@ -158,7 +175,14 @@ impl WithSimd for Advance<'_> {
         let mut losses = Vec::with_capacity(plan.batches.len());
         for batch in &plan.batches {
             layout.transpose_hidden(simd, &padded.parameters, &mut transposed);
-            let pass = Pass { simd, layout: &layout, matrix, set, parameters: &padded.parameters };
+            let pass = Pass {
+                simd,
+                layout: &layout,
+                matrix,
+                set,
+                parameters: &padded.parameters,
+                precision: hyperparameters.precision,
+            };
             let rows = plan.rows_of(batch);
             let part_rows = rows.len().div_ceil(parts_for(rows.len()));
             let buffers = &mut buffers[..rows.len().div_ceil(part_rows)];
@@ -205,7 +229,14 @@ impl WithSimd for Outputs<'_> {
     fn with_simd<S: Simd>(self, simd: S) -> Vec<f32> {
         let Self { matrix, shape, set, parameters, rows } = self;
         let layout = Layout::new(shape, S::F32_LANES);
-        let pass = Pass { simd, layout: &layout, matrix, set, parameters: &layout.pack(parameters) };
+        let pass = Pass {
+            simd,
+            layout: &layout,
+            matrix,
+            set,
+            parameters: &layout.pack(parameters),
+            precision: Precision::F32,
+        };
         let part_rows = (SCORING_PART_WORK / shape.parameters()).next_multiple_of(PART_ROWS).max(PART_ROWS);
         let mut outputs = vec![0.0; rows.len() * shape.outputs()];
         outputs.par_chunks_mut(part_rows * shape.outputs()).zip(rows.par_chunks(part_rows)).for_each(

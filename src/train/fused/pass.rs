@@ -4,19 +4,23 @@ use std::ops::Range;
 
 use pulp::Simd;
 
+#[cfg(target_arch = "x86_64")]
+use super::bf16::Bf16;
 use super::dropout::Mask;
 use super::layout::{Layout, stride_for};
 use super::loss::BlockLoss;
 use super::product::{Finish, Left, Product};
 use super::strided::Strided;
 use super::transpose::transpose;
-use super::vector::{Aligned, MOST_LANES};
+use super::vector::{Aligned, MOST_LANES, load};
+use crate::config::Precision;
 use crate::task::Loss;
 use crate::train::data::{InputScaling, Matrix, StoredTargets, TrainingSet};
 use crate::train::step::Hyperparameters;
 
 /// Few enough that a block stays in cache, and enough that the weights are not passed over too often.
 const MOST_BLOCK_ROWS: usize = 160;
+const GATHERED_ROWS: usize = 32;
 /// The cross-entropy keeps two numbers for each row.
 const LOSS_SCRATCH: usize = 2;
 
@@ -73,6 +77,8 @@ pub(super) struct Pass<'a, S> {
     pub matrix: &'a Matrix,
     pub set: &'a TrainingSet,
     pub parameters: &'a [f32],
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "only x86 has a product of bf16"))]
+    pub precision: Precision,
 }
 
 impl<S: Simd> Pass<'_, S> {
@@ -137,7 +143,7 @@ impl<S: Simd> Pass<'_, S> {
         }
         for (index, slot) in layout.hidden.iter().enumerate() {
             let [below, values, ..] = &mut workspace.layers[index..] else { unreachable!() };
-            Product {
+            self.multiply(Product {
                 rows: rows.len(),
                 depth: slot.layer.inputs,
                 columns: slot.layer.outputs,
@@ -145,8 +151,7 @@ impl<S: Simd> Pass<'_, S> {
                 right: slot.weights_in(parameters),
                 out: values.view_mut(),
                 finish: Finish::Relu { biases: &parameters[slot.biases..] },
-            }
-            .compute(simd);
+            });
             if let Some(mask) = &mut mask {
                 mask.apply(simd, rows.len(), slot.layer.outputs, values.view_mut());
                 mask.counter = mask.counter.wrapping_add(slot.layer.outputs as u32);
@@ -198,7 +203,7 @@ impl<S: Simd> Pass<'_, S> {
 
         for (index, slot) in layout.hidden.iter().enumerate().rev() {
             let [below, errors, ..] = &mut workspace.layers[index..] else { unreachable!() };
-            Product {
+            self.multiply(Product {
                 rows: slot.layer.inputs,
                 depth: rows,
                 columns: slot.layer.outputs,
@@ -206,10 +211,9 @@ impl<S: Simd> Pass<'_, S> {
                 right: errors.view(),
                 out: slot.weights_in_mut(gradient),
                 finish: into_gradient(),
-            }
-            .compute(simd);
+            });
             if index > 0 {
-                Product {
+                self.multiply(Product {
                     rows,
                     depth: slot.layer.outputs,
                     columns: slot.layer.inputs,
@@ -217,10 +221,23 @@ impl<S: Simd> Pass<'_, S> {
                     right: Strided::new(&part.transposed[slot.transposed..], below.stride),
                     out: below.view_mut(),
                     finish: Finish::Gate { gain, column_sums: &mut gradient[layout.hidden[index - 1].biases..] },
-                }
-                .compute(simd);
+                });
             }
         }
+    }
+
+    /// Computes one of a hidden layer's products.
+    #[inline(always)]
+    fn multiply(&self, product: Product) {
+        #[cfg(target_arch = "x86_64")]
+        if self.precision == Precision::Bf16
+            && S::F32_LANES == MOST_LANES
+            && Bf16::pays_for(&product)
+            && let Some(bf16) = Bf16::detect()
+        {
+            return bf16.compute(product);
+        }
+        product.compute(self.simd);
     }
 
     /// Copies rows' targets out of the shared matrix, with their weights in the loss.
@@ -266,13 +283,18 @@ impl<S: Simd> Pass<'_, S> {
         simd.vectorize(
             #[inline(always)]
             move || {
-                for (inputs, &row) in inputs.chunks_exact_mut(stride).zip(rows) {
-                    let cells = S::as_simd_f32s(&values[row as usize * width..][..padded]).0;
-                    let inputs = &mut S::as_mut_simd_f32s(inputs).0[..cells.len()];
-                    for at in 0..cells.len() {
-                        let cell = simd.select_f32s(simd.equal_f32s(cells[at], cells[at]), cells[at], fill[at]);
-                        let scaled = simd.mul_f32s(simd.sub_f32s(cell, shift[at]), scale[at]);
-                        inputs[at] = simd.min_f32s(simd.max_f32s(scaled, low[at]), high[at]);
+                let stride = stride / S::F32_LANES;
+                let inputs = S::as_mut_simd_f32s(inputs).0;
+                // A column's constants stay in registers over some rows, whose cache lines stay until the next column.
+                for (inputs, rows) in inputs.chunks_mut(GATHERED_ROWS * stride).zip(rows.chunks(GATHERED_ROWS)) {
+                    for at in 0..fill.len() {
+                        let [fill, shift, scale, low, high] = [fill[at], shift[at], scale[at], low[at], high[at]];
+                        for (index, &row) in rows.iter().enumerate() {
+                            let cell = load::<S>(values, row as usize * width + at * S::F32_LANES);
+                            let cell = simd.select_f32s(simd.equal_f32s(cell, cell), cell, fill);
+                            let scaled = simd.mul_f32s(simd.sub_f32s(cell, shift), scale);
+                            inputs[index * stride + at] = simd.min_f32s(simd.max_f32s(scaled, low), high);
+                        }
                     }
                 }
             },

@@ -7,7 +7,7 @@ use pulp::Simd;
 use super::strided::Strided;
 
 /// The largest tile, in vectors and in rows.
-const WIDEST_TILE: usize = 4;
+pub(super) const WIDEST_TILE: usize = 4;
 const TALLEST_TILE: usize = 8;
 /// A tile is made only as wide as leaves it this many rows.
 const GOOD_HEIGHT: usize = 6;
@@ -45,6 +45,56 @@ pub(super) enum Finish<'a> {
         gain: f32,
         column_sums: &'a mut [f32],
     },
+}
+
+#[cfg(target_arch = "x86_64")]
+impl Finish<'_> {
+    /// The same for a product that starts at this column.
+    pub fn for_columns_from(&mut self, first: usize) -> Finish<'_> {
+        match self {
+            Self::Store => Finish::Store,
+            Self::Add => Finish::Add,
+            Self::Relu { biases } => Finish::Relu { biases: &biases[first..] },
+            Self::Gate { gain, column_sums } => Finish::Gate { gain: *gain, column_sums: &mut column_sums[first..] },
+        }
+    }
+}
+
+type Floats<M> = <<M as Multiplier>::Simd as Simd>::f32s;
+
+/// The instruction that adds terms to a tile's sums.
+pub(super) trait Multiplier: Copy {
+    type Simd: Simd;
+
+    fn simd(self) -> Self::Simd;
+
+    /// Runs `work` where that instruction and the vectors' own can be inlined.
+    fn vectorize(self, work: impl FnOnce());
+
+    fn add_product(self, left: Floats<Self>, right: Floats<Self>, sum: Floats<Self>) -> Floats<Self>;
+}
+
+/// Factors in f32.
+#[derive(Clone, Copy)]
+struct Unrounded<S>(S);
+
+impl<S: Simd> Multiplier for Unrounded<S> {
+    type Simd = S;
+
+    #[inline(always)]
+    fn simd(self) -> S {
+        self.0
+    }
+
+    #[inline(always)]
+    fn vectorize(self, work: impl FnOnce()) {
+        self.0.vectorize(work);
+    }
+
+    #[inline(always)]
+    fn add_product(self, left: S::f32s, right: S::f32s, sum: S::f32s) -> S::f32s {
+        self.0.mul_add_e_f32s(left, right, sum)
+    }
 }
 
 /// `out [rows, columns] = left [rows, depth] × right [depth, columns]`.
@@ -96,8 +146,13 @@ impl Product<'_> {
         )
     }
 
+    #[inline(always)]
+    pub fn compute<S: Simd>(self, simd: S) {
+        self.compute_with(Unrounded(simd));
+    }
+
     #[inline(never)]
-    pub fn compute<S: Simd>(mut self, simd: S) {
+    pub fn compute_with<S: Simd>(mut self, multiplier: impl Multiplier<Simd = S>) {
         assert!(self.is_in_bounds(S::F32_LANES) == Some(true), "a product is empty or reaches outside its buffers");
         let vectors = self.columns.div_ceil(S::F32_LANES);
         let height = self.rows.min(GOOD_HEIGHT);
@@ -111,10 +166,10 @@ impl Product<'_> {
             // SAFETY: these vectors are among the product's, and the assertion has found all rows within every slice.
             unsafe {
                 match width {
-                    1 => self.strip::<S, 1>(simd, column),
-                    2 => self.strip::<S, 2>(simd, column),
-                    3 => self.strip::<S, 3>(simd, column),
-                    _ => self.strip::<S, WIDEST_TILE>(simd, column),
+                    1 => self.strip::<S, 1>(multiplier, column),
+                    2 => self.strip::<S, 2>(multiplier, column),
+                    3 => self.strip::<S, 3>(multiplier, column),
+                    _ => self.strip::<S, WIDEST_TILE>(multiplier, column),
                 }
             }
             vector += width;
@@ -126,7 +181,7 @@ impl Product<'_> {
     /// # Safety
     /// As for [`Self::tiles`], over all rows.
     #[inline(always)]
-    unsafe fn strip<S: Simd, const VECTORS: usize>(&mut self, simd: S, column: usize) {
+    unsafe fn strip<S: Simd, const VECTORS: usize>(&mut self, multiplier: impl Multiplier<Simd = S>, column: usize) {
         let rows = self.rows;
         let mut height = const { tallest::<S>(VECTORS) };
         let tiles = rows.div_ceil(height);
@@ -141,7 +196,7 @@ impl Product<'_> {
                     let count = if height == $height { tiles - taller } else { taller };
                     if height == $height || (height + 1 == $height && taller > 0) {
                         // SAFETY: the taller tiles and then the others cover exactly the product's rows.
-                        unsafe { self.tiles::<S, $height, VECTORS>(simd, row, column, count) };
+                        unsafe { self.tiles::<S, $height, VECTORS>(multiplier, row, column, count) };
                     }
                 }
             )*};
@@ -157,7 +212,7 @@ impl Product<'_> {
     #[allow(clippy::needless_range_loop, reason = "indexed loops of constant length unroll into registers")]
     unsafe fn tiles<S: Simd, const ROWS: usize, const VECTORS: usize>(
         &mut self,
-        simd: S,
+        multiplier: impl Multiplier<Simd = S>,
         row: usize,
         column: usize,
         count: usize,
@@ -169,7 +224,8 @@ impl Product<'_> {
         let right_stride = self.right.stride;
         let out = self.out.values.as_mut_ptr();
         let out_stride = self.out.stride;
-        simd.vectorize(
+        let simd = multiplier.simd();
+        multiplier.vectorize(
             #[inline(always)]
             // SAFETY: every offset below is that of an element within the rows, columns and depth that the caller
             // vouches for. Vectors are read and written as unaligned.
@@ -193,7 +249,7 @@ impl Product<'_> {
                         for r in 0..ROWS {
                             let factor = simd.splat_f32s(*left.add(r * row_step + k * depth_step));
                             for v in 0..VECTORS {
-                                sums[r][v] = simd.mul_add_e_f32s(factor, factors[v], sums[r][v]);
+                                sums[r][v] = multiplier.add_product(factor, factors[v], sums[r][v]);
                             }
                         }
                     }

@@ -45,9 +45,35 @@ impl WithSimd for Case {
     type Output = ();
 
     fn with_simd<S: Simd>(self, simd: S) {
+        self.check(S::F32_LANES, 1, |product| product.compute(simd));
+    }
+}
+
+impl Case {
+    const KINDS: [Kind; 5] = [Kind::Store, Kind::Add, Kind::Relu, Kind::Gate { gain: 1.0 }, Kind::Gate { gain: GAIN }];
+
+    fn random(seed: u64, most_rows: usize, most_depth: usize) -> Self {
+        let key = Key::new(seed);
+        let mut random = key.stream();
+        Self {
+            key,
+            rows: random.random_range(1..=most_rows),
+            depth: random.random_range(1..=most_depth),
+            columns: random.random_range(1..=9 * MOST_LANES),
+            gap: random.random_range(0..=5),
+            is_transposed: random.random_bool(0.5),
+            kind: Self::KINDS[seed as usize % Self::KINDS.len()],
+        }
+    }
+
+    /// The rows of the left factor are filled up, with values that must not count, to a multiple of `left_lanes`.
+    fn check(self, lanes: usize, left_lanes: usize, compute: impl FnOnce(Product)) {
         let Self { rows, depth, columns, is_transposed, kind, .. } = self;
-        let padded = columns.next_multiple_of(S::F32_LANES);
-        let left = if is_transposed { self.matrix("left", depth, rows) } else { self.matrix("left", rows, depth) };
+        let padded = columns.next_multiple_of(lanes);
+        let left = match is_transposed {
+            true => self.matrix("left", depth, rows.next_multiple_of(left_lanes)),
+            false => self.matrix("left", rows, depth.next_multiple_of(left_lanes)),
+        };
         let right = self.matrix("right", depth, padded);
         let mut out = self.matrix("out", rows, padded);
         // The biases, or the column sums.
@@ -74,7 +100,7 @@ impl WithSimd for Case {
         }
 
         let left = Strided::new(&left.values[..], left.stride);
-        Product {
+        compute(Product {
             rows,
             depth,
             columns,
@@ -87,8 +113,7 @@ impl WithSimd for Case {
                 Kind::Relu => Finish::Relu { biases: &list },
                 Kind::Gate { gain } => Finish::Gate { gain, column_sums: &mut list },
             },
-        }
-        .compute(simd);
+        });
         assert_eq!(out.values, expected_out, "{self:?}");
         assert_eq!(list, expected_list, "{self:?}");
     }
@@ -96,20 +121,14 @@ impl WithSimd for Case {
 
 #[test]
 fn the_tiled_product_matches_its_definition() {
-    const KINDS: [Kind; 5] = [Kind::Store, Kind::Add, Kind::Relu, Kind::Gate { gain: 1.0 }, Kind::Gate { gain: GAIN }];
     for name in INSTRUCTION_SETS {
-        for seed in 0..500 {
-            let key = Key::new(seed);
-            let mut random = key.stream();
-            Instructions::named(name).dispatch(Case {
-                key,
-                rows: random.random_range(1..=27),
-                depth: random.random_range(1..=20),
-                columns: random.random_range(1..=9 * MOST_LANES),
-                gap: random.random_range(0..=5),
-                is_transposed: random.random_bool(0.5),
-                kind: KINDS[seed as usize % KINDS.len()],
-            });
+        (0..500).for_each(|seed| Instructions::named(name).dispatch(Case::random(seed, 27, 20)));
+    }
+    // Such small numbers are exact in bf16 too.
+    #[cfg(target_arch = "x86_64")]
+    if let Some(bf16) = super::bf16::Bf16::detect() {
+        for seed in 0..300 {
+            Case::random(seed, 70, 70).check(MOST_LANES, MOST_LANES, |product| bf16.compute(product));
         }
     }
 }

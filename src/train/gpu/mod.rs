@@ -1,111 +1,103 @@
-//! The step for small networks on a GPU: one workgroup to a run, and many steps to a launch.
+//! The step on a GPU, as a CubeCL kernel.
 
+#![allow(missing_docs, reason = "CubeCL's macros make public items without any")]
+#![allow(clippy::too_many_arguments, reason = "each buffer is a binding of its own")]
+#![allow(unsafe_code, reason = "a checked launch tests every index and counts every turn of the innermost loops")]
+
+mod arrangement;
 mod kernel;
+mod layout;
+mod pass;
+mod update;
 
 use burn::tensor::{Int, Tensor};
 use burn_cubecl::CubeBackend;
 use burn_cubecl::kernel::into_contiguous;
-use cubecl::prelude::{CubeCount, CubeDim};
+use burn_cubecl::tensor::CubeTensor;
+use cubecl::prelude::{BufferArg, CubeCount, CubeDim};
 
-use self::kernel::{BATCH_COUNT_AT, BATCHES_AT, CONSTANTS_AT, Geometry, HEADER_WORDS, Place, ROWS_AT, ROWS_AT_ONCE};
-use super::batches::BatchPlan;
+use self::arrangement::{Resident, Spread};
+use self::kernel::{CURSOR_WORDS, SpanLaunch};
+use self::layout::{GROUP_ROWS, Layout, Sizes, SizesLaunch};
+use self::pass::ObjectiveLaunch;
+use self::update::OptimiserLaunch;
+use super::batches::{Batch, BatchPlan};
 use super::burn_step::BurnStep;
-use super::data::{InputScaling, StoredTargets, TargetScaling, TrainingSet};
-use super::step::{Dropout, Hyperparameters, Stack, Step};
+use super::data::StoredTargets;
+use super::step::{Dropout, Hyperparameters, Stack, State, Step};
 use crate::backend::GpuLimits;
 use crate::config::Optimizer;
 use crate::model::{Shape, to_floats};
 use crate::task::Loss;
 
-const MOST_THREADS: usize = 256;
-const FEWEST_TILE_ROWS: usize = 8;
-const MOST_TILE_ROWS: usize = 64;
-/// Parameters × rows in one launch: a fraction of a second on an integrated GPU, so that no watchdog ends it.
-const LAUNCH_WORK: usize = 2_000_000_000;
-/// The turns of its loops that a thread may take in a launch. Mesa's software adapter silently leaves a loop after
-/// 65,535 in all.
-const HARDWARE_TURNS: usize = 2_000_000;
-const SOFTWARE_TURNS: usize = 50_000;
+/// Parameters × rows that are submitted at once: a fraction of a second on an integrated GPU, so that no watchdog
+/// ends it.
+const SUBMITTED_WORK: usize = 2_000_000_000;
+/// Floats in the tiles of the rows that are scored at once.
+const SCORING_FLOATS: usize = 1 << 24;
 const ON_WGPU: &str = "the kernel is chosen only on wgpu";
 
 pub(super) struct GpuStep<'a> {
-    /// Holds the table, and scores rows.
+    /// Holds the table.
     burn: BurnStep<'a>,
     /// Each row's class, or the bits of its stored number.
-    targets: Tensor<1, Int>,
+    targets: CubeTensor,
     limits: GpuLimits,
-}
-
-/// Lays a network and a tile of rows out in workgroup memory; `None` if they do not fit.
-fn geometry(shape: &Shape, limits: GpuLimits) -> Option<Geometry> {
-    let mut layers = Vec::new();
-    let mut inputs_at = 0;
-    for layer in shape.layers() {
-        let errors_at = inputs_at + layer.inputs + 1;
-        let outputs_at = errors_at + layer.outputs;
-        let inputs = layer.inputs;
-        let outputs = layer.outputs;
-        let weights_at = layer.weights.start;
-        layers.push(Place { inputs, outputs, weights_at, inputs_at, errors_at, outputs_at });
-        inputs_at = outputs_at;
-    }
-    let loss_at = inputs_at + shape.outputs();
-    // An odd stride spreads the rows over the memory banks.
-    let stride = (loss_at + 1) | 1;
-    let parameters = shape.parameters();
-    let threads = limits.workgroup_threads.min(MOST_THREADS);
-    let room = (limits.workgroup_bytes / size_of::<f32>()).checked_sub(parameters)? / stride;
-    let tile_rows = room.min(MOST_TILE_ROWS).min(threads) / ROWS_AT_ONCE * ROWS_AT_ONCE;
-    (tile_rows >= FEWEST_TILE_ROWS).then_some(Geometry { layers, parameters, stride, loss_at, tile_rows, threads })
-}
-
-/// The steps that one thread may take in a launch, judged by the turns of its loops.
-fn most_steps(geometry: &Geometry, batch_rows: usize, limits: GpuLimits) -> usize {
-    let Geometry { layers, parameters, tile_rows, threads, .. } = geometry;
-    let product = |columns: usize, depth: usize| (tile_rows / ROWS_AT_ONCE * columns).div_ceil(*threads) * (depth + 3);
-    let layer = |place: &Place| product(place.outputs, place.inputs) + product(place.inputs, place.outputs);
-    let ends = (tile_rows * layers[0].inputs).div_ceil(*threads) + 3 * layers[layers.len() - 1].outputs + 16;
-    let tile = layers.iter().map(layer).sum::<usize>() + parameters.div_ceil(*threads) * (tile_rows + 2) + ends;
-    let turns = if limits.is_software { SOFTWARE_TURNS } else { HARDWARE_TURNS };
-    turns / (batch_rows.div_ceil(*tile_rows) * tile + tile_rows)
+    /// Whether a network that fits a workgroup stays in one. `None` takes the faster way.
+    pub resides: Option<bool>,
 }
 
 /// Whether the kernel can train this shape.
 pub(super) fn fits(shape: &Shape, batch_rows: usize, limits: GpuLimits) -> bool {
-    geometry(shape, limits).is_some_and(|geometry| most_steps(&geometry, batch_rows, limits) > 0)
+    let layout = Layout::new(shape);
+    Spread::new(&layout, batch_rows, limits).is_within(&layout, limits)
 }
 
-/// All that the kernel reads besides the table, as one buffer, since WebGPU promises only eight.
-///
-/// It starts with each run's header. Then come, for each parameter, the places in a row of the input and the error
-/// whose product is its gradient; and then each run's constants, rows and batches.
-fn words(geometry: &Geometry, stack: &Stack, plans: &[BatchPlan]) -> Vec<u32> {
-    let mut words = vec![0; HEADER_WORDS * plans.len()];
-    for place in &geometry.layers {
-        for input in place.inputs_at..=place.inputs_at + place.inputs {
-            words.extend((0..place.outputs).flat_map(|output| [input as u32, (place.errors_at + output) as u32]));
-        }
-    }
-    for (run, (plan, set)) in plans.iter().zip(&stack.sets).enumerate() {
-        let header_at = run * HEADER_WORDS;
-        words[header_at + BATCH_COUNT_AT] = plan.batches.len() as u32;
-        let mut append = |field: usize, part: &[u32]| {
-            words[header_at + field] = words.len() as u32;
-            words.extend_from_slice(part);
-        };
-        append(CONSTANTS_AT, bytemuck::cast_slice(&constants(set, stack.shape.inputs())));
-        append(ROWS_AT, &plan.rows);
-        append(BATCHES_AT, bytemuck::cast_slice(&plan.batches));
-    }
-    words
+/// The floats that each run takes in the kernel's largest buffer.
+pub(super) fn tile_floats(shape: &Shape, batch_rows: usize) -> usize {
+    Layout::new(shape).tile_floats(batch_rows)
 }
 
-/// A run's scaling and class weights, in the order that the kernel reads them.
-fn constants(set: &TrainingSet, width: usize) -> Vec<f32> {
-    let InputScaling { fill, shift, scale, low, high } = &set.input_scaling;
-    let TargetScaling { shift: target_shift, scale: target_scale } = set.target_scaling;
-    let inputs = [fill, shift, scale, low, high].into_iter().flat_map(|list| &list[..width]);
-    inputs.chain(&[target_shift, target_scale]).chain(&set.class_weights).copied().collect()
+/// The kernel indexes plain lists, and a device may pad the rows of a matrix.
+fn flat(tensor: Tensor<2>) -> CubeTensor {
+    into_contiguous(tensor.flatten::<1>(0, 1).try_into_primitive::<CubeBackend>().expect(ON_WGPU))
+}
+
+fn download(list: CubeTensor) -> Vec<f32> {
+    to_floats(Tensor::<1>::from_primitive::<CubeBackend>(list))
+}
+
+fn bound(list: &CubeTensor) -> BufferArg {
+    list.clone().into_buffer_arg()
+}
+
+fn sizes_of(layout: &Layout) -> SizesLaunch {
+    let Sizes { layers, parameters, hidden_units, blocks, stride } = layout.sizes;
+    SizesLaunch::new(layers, parameters, hidden_units, blocks, stride)
+}
+
+fn objective_of(loss: Loss, dropout: Option<Dropout>) -> ObjectiveLaunch {
+    let Dropout { threshold, gain } = dropout.unwrap_or(Dropout { threshold: 0, gain: 1.0 });
+    let smoothing = if let Loss::CrossEntropy { smoothing } = loss { smoothing } else { 0.0 };
+    ObjectiveLaunch::new(u32::from(loss == Loss::Squared), smoothing, threshold, gain)
+}
+
+fn optimiser_of(hyperparameters: Hyperparameters) -> OptimiserLaunch {
+    let Hyperparameters { optimizer, momentum, beta2, weight_decay, sparsity, .. } = hyperparameters;
+    OptimiserLaunch::new(u32::from(optimizer == Optimizer::Adam), momentum, beta2, weight_decay, sparsity)
+}
+
+/// What all the launches of one call to [`Step::advance`] share.
+struct Call {
+    layout: Layout,
+    hyperparameters: Hyperparameters,
+    runs: usize,
+    steps: usize,
+    steps_per_submission: usize,
+    table: CubeTensor,
+    words: CubeTensor,
+    state: State<CubeTensor>,
+    losses: CubeTensor,
 }
 
 impl<'a> GpuStep<'a> {
@@ -114,9 +106,121 @@ impl<'a> GpuStep<'a> {
             StoredTargets::Labels(labels) => labels.clone(),
             StoredTargets::Numbers { values, .. } => values.iter().map(|value| value.to_bits()).collect(),
         };
-        let targets = burn.integers(words, [burn.matrix.rows]);
-        Self { burn, targets, limits }
+        Self { targets: upload(&burn, words), burn, limits, resides: None }
     }
+
+    fn unwritten(&self, floats: usize) -> CubeTensor {
+        flat(Tensor::empty([1, floats], &self.burn.table.device()))
+    }
+
+    fn train_resident(&self, call: &Call, resident: &Resident) {
+        let Call { layout, hyperparameters, state, .. } = call;
+        let client = &call.table.client;
+        let per_launch = call.steps_per_submission.min(resident.most_steps);
+        for first in (0..call.steps).step_by(per_launch) {
+            // SAFETY: the words list only the table's rows, the state and losses have a row for each workgroup, and
+            // `Resident` has room for the weights and a tile. Every loop ends at one of these sizes.
+            unsafe {
+                kernel::resident::launch_unchecked(
+                    client,
+                    CubeCount::Static(call.runs as u32, 1, 1),
+                    CubeDim::new_1d(resident.threads as u32),
+                    bound(&call.table),
+                    bound(&self.targets),
+                    bound(&call.words),
+                    bound(&state.parameters),
+                    bound(&state.first_moment),
+                    bound(&state.second_moment),
+                    bound(&call.losses),
+                    sizes_of(layout),
+                    objective_of(hyperparameters.loss, hyperparameters.dropout),
+                    optimiser_of(*hyperparameters),
+                    SpanLaunch::new(call.steps as u32, first as u32, (first + per_launch) as u32),
+                    resident.tile_groups as u32,
+                    resident.weight_floats,
+                    resident.tile_floats / GROUP_ROWS,
+                );
+            }
+            let _ = client.flush();
+        }
+    }
+
+    fn train_spread(&self, call: &Call, spread: &Spread) {
+        let Call { layout, hyperparameters, state, .. } = call;
+        let client = &call.table.client;
+        let tiles = self.unwritten(call.runs * layout.tile_floats(spread.batch_groups * GROUP_ROWS));
+        let cursor = upload(&self.burn, vec![0; CURSOR_WORDS]);
+        for step in 1..=call.steps {
+            // SAFETY: the words list only the table's rows; the state, losses and tiles have a row for each run; no
+            // batch has more than `batch_groups`; and the cursor stays under `steps`. Every loop ends at such a size.
+            unsafe {
+                kernel::pass::launch_unchecked(
+                    client,
+                    CubeCount::Static(spread.pass_workgroups as u32, call.runs as u32, 1),
+                    CubeDim::new_1d(spread.threads as u32),
+                    bound(&call.table),
+                    bound(&self.targets),
+                    bound(&call.words),
+                    bound(&state.parameters),
+                    bound(&tiles),
+                    bound(&cursor),
+                    sizes_of(layout),
+                    objective_of(hyperparameters.loss, hyperparameters.dropout),
+                    spread.batch_groups as u32,
+                );
+                kernel::update::launch_unchecked(
+                    client,
+                    CubeCount::Static(spread.update_workgroups as u32, call.runs as u32, 1),
+                    CubeDim::new_1d(spread.update_threads as u32),
+                    bound(&call.words),
+                    bound(&tiles),
+                    bound(&state.parameters),
+                    bound(&state.first_moment),
+                    bound(&state.second_moment),
+                    bound(&call.losses),
+                    bound(&cursor),
+                    sizes_of(layout),
+                    optimiser_of(*hyperparameters),
+                    spread.batch_groups as u32,
+                    call.steps as u32,
+                );
+            }
+            if step.is_multiple_of(call.steps_per_submission) {
+                let _ = client.flush();
+            }
+        }
+    }
+
+    /// `[runs, rows, outputs]` for each plan's only batch, with `rows` rounded up to whole groups.
+    fn score(&self, stack: &Stack, layout: &Layout, plans: &[BatchPlan], rows: usize) -> Vec<f32> {
+        let spread = Spread::new(layout, rows, self.limits);
+        let table = flat(self.burn.table.clone());
+        let outputs = self.unwritten(plans.len() * spread.batch_groups * GROUP_ROWS * stack.shape.outputs());
+        // SAFETY: the words list only the table's rows, and no batch has more than the `batch_groups` that the tiles
+        // and outputs have for each run. Every loop ends at one of these sizes.
+        unsafe {
+            kernel::score::launch_unchecked(
+                &table.client,
+                CubeCount::Static(spread.pass_workgroups as u32, plans.len() as u32, 1),
+                CubeDim::new_1d(spread.threads as u32),
+                bound(&table),
+                bound(&upload(&self.burn, layout.words(&stack.sets, plans))),
+                bound(&flat(stack.state.parameters.clone())),
+                bound(&self.unwritten(plans.len() * layout.tile_floats(rows))),
+                bound(&outputs),
+                sizes_of(layout),
+                objective_of(stack.hyperparameters.loss, None),
+                spread.batch_groups as u32,
+            );
+        }
+        download(outputs)
+    }
+}
+
+fn upload(burn: &BurnStep, words: Vec<u32>) -> CubeTensor {
+    let length = words.len();
+    let list: Tensor<1, Int> = burn.integers(words, [length]);
+    list.try_into_primitive::<CubeBackend>().expect(ON_WGPU)
 }
 
 impl Step for GpuStep<'_> {
@@ -125,62 +229,51 @@ impl Step for GpuStep<'_> {
         let Some(batch_rows) = batches.map(|batch| batch.length as usize).max() else {
             return vec![Vec::new(); plans.len()];
         };
-        let geometry = geometry(stack.shape, self.limits).expect("the kernel is chosen only for shapes that fit");
+        let runs = plans.len();
         let steps = plans.iter().map(|plan| plan.batches.len()).max().unwrap_or(0);
-        let per_launch = (LAUNCH_WORK / (plans.len() * batch_rows * geometry.parameters))
-            .min(most_steps(&geometry, batch_rows, self.limits))
-            .max(1);
-
-        // The kernel indexes plain lists, and a device may pad the rows of a matrix.
-        let flat = |tensor: Tensor<2>| {
-            into_contiguous(tensor.flatten::<1>(0, 1).try_into_primitive::<CubeBackend>().expect(ON_WGPU))
-        };
-        let words = words(&geometry, stack, plans);
-        let length = words.len();
-        let words = self.burn.integers(words, [length]).try_into_primitive::<CubeBackend>().expect(ON_WGPU);
-        let targets = self.targets.clone().try_into_primitive::<CubeBackend>().expect(ON_WGPU);
-        let table = flat(self.burn.table.clone());
-        let losses = flat(self.burn.floats(vec![0.0; plans.len() * steps], [1, plans.len() * steps]));
+        let layout = Layout::new(stack.shape);
         let dims = stack.state.parameters.dims();
-        let state = stack.state.clone().map(|tensor| flat(tensor).copy());
-
-        let Hyperparameters { loss, optimizer, momentum, beta2, weight_decay, sparsity, dropout } =
-            stack.hyperparameters;
-        let Dropout { threshold, gain } = dropout.unwrap_or(Dropout { threshold: 0, gain: 1.0 });
-        let smoothing = if let Loss::CrossEntropy { smoothing } = loss { smoothing } else { 0.0 };
-        for first_step in (0..steps).step_by(per_launch) {
-            kernel::train::launch(
-                &table.client,
-                CubeCount::Static(plans.len() as u32, 1, 1),
-                CubeDim::new_1d(geometry.threads as u32),
-                table.clone().into_buffer_arg(),
-                targets.clone().into_buffer_arg(),
-                words.clone().into_buffer_arg(),
-                state.parameters.clone().into_buffer_arg(),
-                state.first_moment.clone().into_buffer_arg(),
-                state.second_moment.clone().into_buffer_arg(),
-                losses.clone().into_buffer_arg(),
-                kernel::SpanLaunch::new(
-                    plans.len() as u32,
-                    steps as u32,
-                    first_step as u32,
-                    (first_step + per_launch) as u32,
-                ),
-                kernel::HyperparametersLaunch::new(momentum, beta2, weight_decay, sparsity, smoothing, threshold, gain),
-                optimizer == Optimizer::Adam,
-                loss == Loss::Squared,
-                geometry.clone(),
-            );
-            // Launches that are submitted together count as one to a watchdog.
-            let _ = table.client.flush();
+        let call = Call {
+            hyperparameters: stack.hyperparameters,
+            runs,
+            steps,
+            steps_per_submission: (SUBMITTED_WORK / (runs * batch_rows * stack.shape.parameters())).max(1),
+            table: flat(self.burn.table.clone()),
+            words: upload(&self.burn, layout.words(&stack.sets, plans)),
+            state: stack.state.clone().map(|tensor| flat(tensor).copy()),
+            losses: self.unwritten(runs * steps),
+            layout,
+        };
+        let resident = Resident::new(&call.layout, batch_rows, self.limits);
+        match resident.filter(|resident| self.resides.unwrap_or(resident.beats_spreading(runs, batch_rows))) {
+            Some(resident) => self.train_resident(&call, &resident),
+            None => self.train_spread(&call, &Spread::new(&call.layout, batch_rows, self.limits)),
         }
-        stack.state = state.map(|list| Tensor::<1>::from_primitive::<CubeBackend>(list).reshape(dims));
-        let losses = to_floats(Tensor::<1>::from_primitive::<CubeBackend>(losses));
+        stack.state = call.state.map(|list| Tensor::<1>::from_primitive::<CubeBackend>(list).reshape(dims));
+        let losses = download(call.losses);
         plans.iter().zip(losses.chunks(steps)).map(|(plan, losses)| losses[..plan.batches.len()].to_vec()).collect()
     }
 
     fn outputs(&self, stack: &Stack, rows: &[&[u32]]) -> Vec<Vec<f32>> {
-        self.burn.outputs(stack, rows)
+        let layout = Layout::new(stack.shape);
+        let width = stack.shape.outputs();
+        let longest = rows.iter().map(|rows| rows.len()).max().unwrap_or(0);
+        let at_once = Spread::scored_rows(&layout, rows.len(), SCORING_FLOATS);
+        let mut outputs = vec![Vec::new(); rows.len()];
+        for start in (0..longest).step_by(at_once) {
+            let length = at_once.min(longest - start);
+            let as_plan = |rows: &&[u32]| {
+                let rows = rows[start.min(rows.len())..rows.len().min(start + length)].to_vec();
+                BatchPlan { batches: vec![Batch { length: rows.len() as u32, ..Batch::default() }], rows }
+            };
+            let plans: Vec<BatchPlan> = rows.iter().map(as_plan).collect();
+            let padded = self.score(stack, &layout, &plans, length);
+            let of_runs = padded.chunks(length.next_multiple_of(GROUP_ROWS) * width);
+            for ((outputs, padded), plan) in outputs.iter_mut().zip(of_runs).zip(&plans) {
+                outputs.extend_from_slice(&padded[..plan.rows.len() * width]);
+            }
+        }
+        outputs
     }
 
     fn work_per_call(&self) -> usize {

@@ -14,7 +14,7 @@ use self::case::{ALL_RUNS, Case, TASKS, Table, all_backends, assert_close, cpu, 
 use self::reference::Reference;
 use super::burn_step::BurnStep;
 use super::{Recipe, Steps};
-use crate::config::{ClassWeights, Optimizer, StepChoice, Task, TrainingConfig};
+use crate::config::{ClassWeights, Optimizer, Precision, StepChoice, Task, TrainingConfig};
 use crate::model::{Mlp, to_floats};
 use crate::task::Loss;
 
@@ -39,19 +39,54 @@ fn the_fused_step_matches_autodiff_in_every_instruction_set() {
 }
 
 #[test]
+fn bf16_changes_a_gradient_by_its_rounding_alone_and_only_where_it_is_offered() {
+    let backend = cpu();
+    for task in TASKS {
+        let gradient = |precision| {
+            let config = TrainingConfig { optimizer: Some(Optimizer::Sgd), precision: Some(precision), ..plain(1) };
+            let case = Case::new(6, Table { rows: 301, columns: 55, clusters: 4, task }, &[131, 70], &config);
+            let steps = Steps::new(&backend, StepChoice::Auto, &case.matrix);
+            let mut training = case.start(&steps, &[0]);
+            training.advance().unwrap();
+            to_floats(training.stack.state.first_moment)
+        };
+        let rounded = gradient(Precision::Bf16);
+        let exact = gradient(Precision::F32);
+        // A factor moves by up to one part in 256, and a few rows cross a kink.
+        assert_close(&rounded, &exact, 0.03, "bf16");
+        assert_eq!(rounded != exact, Steps::has_bf16(&backend, StepChoice::Auto));
+    }
+}
+
+#[test]
 fn each_backend_matches_autodiff_on_the_cpu() {
     for backend in all_backends() {
         for seed in 100..112 {
             let case = Case::random(seed, 20, 200);
-            #[cfg(feature = "wgpu")]
-            assert!(
-                backend.gpu.is_none_or(|limits| super::gpu::fits(&case.shape, 200, limits)),
-                "the kernel must be tested"
-            );
             let choice = if seed < 102 { StepChoice::Burn } else { StepChoice::Auto };
             let steps = Steps::new(&backend, choice, &case.matrix);
             let step = steps.for_shape(&case.shape, &case.recipe).unwrap();
             Reference::new(&case).assert_within_rounding(step, &steps, backend.name());
+        }
+    }
+}
+
+#[cfg(feature = "wgpu")]
+#[test]
+fn the_gpu_kernel_matches_autodiff_in_both_arrangements() {
+    use super::gpu::{GpuStep, fits};
+
+    let backend = all_backends().into_iter().find(|backend| backend.is_gpu()).unwrap();
+    let limits = backend.gpu.unwrap();
+    for seed in 400..412 {
+        let case = Case::random(seed, [6, 20, 150][seed as usize % 3], 300);
+        assert!(fits(&case.shape, 300, limits));
+        let reference = Reference::new(&case);
+        let steps = Steps::new(&backend, StepChoice::Auto, &case.matrix);
+        let mut step = GpuStep::new(BurnStep::new(&case.matrix, &backend), limits);
+        for (resides, name) in [(true, "resident"), (false, "spread")] {
+            step.resides = Some(resides);
+            reference.assert_within_rounding(&step, &steps, name);
         }
     }
 }
