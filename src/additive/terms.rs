@@ -174,7 +174,7 @@ impl Terms {
     fn add_curve(&mut self, input: usize, knots: &[f32]) {
         let first = self.pieces.len();
         let count = knots.len() - 1;
-        self.pieces.extend(knots.windows(2).map(|ends| Piece::ramp(input, ends[0], ends[1], 1.0)));
+        self.pieces.extend(knots.array_windows().map(|&[low, high]| Piece::ramp(input, low, high, 1.0)));
         let mean_gap = f64::from(knots[count] - knots[0]) / count as f64;
         let gap = |ramp: usize| (f64::from(knots[ramp + 1] - knots[ramp]) / mean_gap).max(NARROWEST_GAP);
         let entry = |row: usize, column: usize, on_slopes: f64| Entry {

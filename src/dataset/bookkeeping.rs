@@ -96,7 +96,7 @@ fn numeric_identifier(values: &[f64], name: &str, has_header: bool, classes: usi
 /// A counter takes one step nearly all along, and may restart in each class. A sorted measurement has ties and gaps,
 /// and a factor of a design restarts far more often.
 fn is_counter(values: &[f64], classes: usize) -> bool {
-    let steps = || values.windows(2).map(|pair| pair[1] - pair[0]);
+    let steps = || values.array_windows().map(|[value, next]| next - value);
     let keeps_to = |step: f64| {
         let restarts = || steps().filter(|other| other * step < 0.0).count();
         step != 0.0
@@ -108,7 +108,7 @@ fn is_counter(values: &[f64], classes: usize) -> bool {
 
 /// A log's times of day nearly always rise. So do a race's finishing times, but those start between a minute and a few hours.
 fn is_clock(seconds: &[f64]) -> bool {
-    10 * seconds.windows(2).filter(|pair| pair[1] >= pair[0]).count() >= 8 * seconds.len()
+    10 * seconds.array_windows().filter(|[time, next]| next >= time).count() >= 8 * seconds.len()
         && seconds.iter().find(|first| !first.is_nan()).is_some_and(|first| !FIRST_FINISH.contains(first))
 }
 

@@ -38,14 +38,14 @@ impl Shape {
     }
 
     pub fn parameters(&self) -> usize {
-        self.0.windows(2).map(|pair| (pair[0] + 1) * pair[1]).sum()
+        self.0.array_windows().map(|[inputs, outputs]| (inputs + 1) * outputs).sum()
     }
 
     pub fn layers(&self) -> impl Iterator<Item = Layer> {
-        self.0.windows(2).scan(0, |end, pair| {
-            let weights = *end..*end + pair[0] * pair[1];
-            *end = weights.end + pair[1];
-            Some(Layer { inputs: pair[0], outputs: pair[1], biases: weights.end..*end, weights })
+        self.0.array_windows().scan(0, |end, &[inputs, outputs]| {
+            let weights = *end..*end + inputs * outputs;
+            *end = weights.end + outputs;
+            Some(Layer { inputs, outputs, biases: weights.end..*end, weights })
         })
     }
 

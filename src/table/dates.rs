@@ -60,7 +60,7 @@ fn first_misfit(spellings: &[&str]) -> usize {
 fn in_same_order(left: &[f64], right: &[f64]) -> bool {
     let mut order: Vec<usize> = (0..left.len()).collect();
     order.par_sort_unstable_by(|&a, &b| left[a].total_cmp(&left[b]));
-    order.windows(2).all(|pair| left[pair[0]].total_cmp(&left[pair[1]]) == right[pair[0]].total_cmp(&right[pair[1]]))
+    order.array_windows().all(|&[row, next]| left[row].total_cmp(&left[next]) == right[row].total_cmp(&right[next]))
 }
 
 fn starts_with_year(cell: &str) -> bool {

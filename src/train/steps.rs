@@ -20,8 +20,9 @@ const CPU_STACK_FLOATS: usize = 1 << 17;
 const MOST_CPU_RUNS: usize = 256;
 #[cfg(feature = "wgpu")]
 const GPU_STACK_BYTES: usize = 256 << 20;
+/// Enough to fill a large GPU. More make further stacks, whose batches are planned while this one trains.
 #[cfg(feature = "wgpu")]
-const MOST_GPU_RUNS: usize = 8192;
+const MOST_GPU_RUNS: usize = 1024;
 
 /// The cost of training on one row, in parameters.
 pub(super) fn work_per_row(shape: &Shape) -> usize {

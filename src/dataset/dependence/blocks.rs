@@ -96,5 +96,5 @@ fn cut(sequence: &Sequence, key: Key) -> Vec<Vec<u32>> {
         places.max_by(|a, b| a.0.total_cmp(&b.0)).map_or(even, |(_, place)| place)
     };
     let starts: Vec<usize> = (0..count + 1).into_par_iter().map(start_of).collect();
-    starts.windows(2).map(|ends| rows[ends[0]..ends[1]].to_vec()).collect()
+    starts.array_windows().map(|&[start, end]| rows[start..end].to_vec()).collect()
 }

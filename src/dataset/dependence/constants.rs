@@ -78,7 +78,8 @@ fn follows(lead: &Ranked, other: &Ranked, rows: &[u32]) -> bool {
     let mut rows: Vec<u32> = rows.iter().copied().filter(|&row| !lead.column.at(row).is_nan()).collect();
     rows.sort_by(|&a, &b| lead.column.at(a).total_cmp(&lead.column.at(b)));
     rows.dedup_by_key(|row| lead.column.at(*row));
-    mean(rows.windows(2).map(|pair| (other.rank(pair[0]) - other.rank(pair[1])).abs())).unwrap_or(0.0) < SMOOTH_STEP
+    mean(rows.array_windows().map(|&[row, next]| (other.rank(row) - other.rank(next)).abs())).unwrap_or(0.0)
+        < SMOOTH_STEP
 }
 
 /// Which columns tie, in pairs of rows.

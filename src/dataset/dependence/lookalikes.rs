@@ -44,8 +44,8 @@ pub(super) fn find(clues: &Clues, target: &Target, rows: &[u32]) -> Option<Looka
         return None;
     }
     let survey = Survey::new(&columns, region(&columns, rows, clues.key), clues.key);
-    let bands = BANDS.windows(2).filter(|band| band[1] * FEWEST_SUBJECTS <= survey.rows.len());
-    let gap = bands.map(|band| survey.gap(band[0], band[1])).max_by(|a, b| a.ratio.total_cmp(&b.ratio))?;
+    let bands = BANDS.array_windows().filter(|[_, far]| far * FEWEST_SUBJECTS <= survey.rows.len());
+    let gap = bands.map(|&[near, far]| survey.gap(near, far)).max_by(|a, b| a.ratio.total_cmp(&b.ratio))?;
 
     // Where a thin curve meets its next turn the ratio nears 2, so a fainter gap needs the target to bear it out.
     let error = 1.0 / (survey.probes.len() as f64).sqrt();

@@ -101,7 +101,7 @@ pub(super) fn find(clues: &Clues) -> Units {
 
 /// A series has lookalikes too, wherever it returns to a state. Joining those would scatter neighbours.
 fn bind_closer(lookalikes: &Lookalikes, blocks: &Blocks, target: &Target) -> bool {
-    let neighbours = blocks.sets.iter().flat_map(|set| set.windows(2)).map(|pair| [pair[0], pair[1]]);
+    let neighbours = blocks.sets.iter().flat_map(|set| set.array_windows()).copied();
     lookalikes.are_clear && target.likeness(pairs(&lookalikes.sets)) > target.likeness(neighbours)
 }
 

@@ -126,8 +126,8 @@ impl<'a> Series<'a> {
     fn new(column: Column<'a>, rows: &[u32], restarts: usize, clues: &Clues) -> Self {
         let ranked = Ranked::new(column, rows, clues.key);
         let cells: Vec<f64> = rows.iter().map(|&row| column.at(row)).filter(|value| !value.is_nan()).collect();
-        let rises = cells.windows(2).filter(|pair| pair[0] < pair[1]).count();
-        let falls = cells.windows(2).filter(|pair| pair[0] > pair[1]).count();
+        let rises = cells.array_windows().filter(|[cell, next]| cell < next).count();
+        let falls = cells.array_windows().filter(|[cell, next]| cell > next).count();
         let distinct = ranked.distinct();
         let keeps_direction = rises.min(falls) <= restarts.min(rises.max(falls) / 4);
         let keeps_levels_together = !column.is_numeric() && rises + falls < distinct;

@@ -65,7 +65,7 @@ impl Partition {
     }
 
     pub fn join_all(&mut self, sets: &[Vec<u32>]) {
-        sets.iter().flat_map(|set| set.windows(2)).for_each(|pair| self.join(pair[0], pair[1]));
+        sets.iter().flat_map(|set| set.array_windows()).for_each(|&[row, next]| self.join(row, next));
     }
 
     /// Refuses sets that cut across the units, as products do customers: together they would chain up the whole table.

@@ -209,7 +209,7 @@ fn shuffled_subjects_are_found_by_their_constants() {
 fn blocks_are_cut_between_adjacent_subjects() {
     let rows = subjects(60, 5, 0.6);
     let found = units(&rows);
-    assert!(matches!(found.unit, Unit::Block { order: None, .. }));
+    std::assert_matches!(found.unit, Unit::Block { order: None, .. });
     assert!(found.count >= 10 && parted(&rows, &found) < 0.05);
 }
 
@@ -229,5 +229,5 @@ fn a_date_orders_a_shuffled_series() {
     let rows = shuffled(series(600, 4, 0));
     let date = DateColumn { name: "day".into(), times: rows.iter().map(|row| f64::from(row.source)).collect() };
     let found = with_clues(&rows, &[], &[date], find);
-    assert!(matches!(found.unit, Unit::Block { order: Some(name), .. } if name == "day"));
+    std::assert_matches!(found.unit, Unit::Block { order: Some(name), .. } if name == "day");
 }

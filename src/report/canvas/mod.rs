@@ -134,8 +134,8 @@ impl Canvas<'_, '_> {
             points.dedup();
             let [[x, y], _, ..] = points[..] else { continue };
             drawn(write!(path, "M{x} {y}"));
-            for pair in points.windows(2) {
-                drawn(write!(path, "l{} {}", pair[1][0] - pair[0][0], pair[1][1] - pair[0][1]));
+            for [from, to] in points.array_windows() {
+                drawn(write!(path, "l{} {}", to[0] - from[0], to[1] - from[1]));
             }
         }
         drawn(write!(self.dense, r#"<path {attributes} d="{}"/>"#, path.replace(" -", "-")));
