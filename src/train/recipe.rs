@@ -25,6 +25,10 @@ const MEDIUM_FOR_CLASSES: Restraint = Restraint { share_of_epochs: 0.7, times_de
 const STRONG_FOR_CLASSES: Restraint = Restraint { share_of_epochs: 0.2, times_decay: 8.0, times_sparsity: 2.5 };
 const MEDIUM_FOR_NUMBERS: Restraint = Restraint { share_of_epochs: 0.4, times_decay: 1.0, times_sparsity: 10.0 };
 const STRONG_FOR_NUMBERS: Restraint = Restraint { share_of_epochs: 0.1, times_decay: 3.0, times_sparsity: 25.0 };
+/// Weight decay acts at each step, so a small table gets little of it in a pass over its rows, and a deep network learns
+/// its noise by heart. The strong strength makes that up, to this many steps for each layer after the first.
+const STEPS_PER_FURTHER_LAYER: usize = 64;
+const MOST_MADE_UP: f64 = 6.0;
 
 /// How a strength departs from the light one.
 struct Restraint {
@@ -59,6 +63,8 @@ pub(crate) struct Recipe {
     pub step: StepChoice,
     pub precision: Precision,
     pub loss: Loss,
+    /// The table's.
+    rows: usize,
 }
 
 impl Recipe {
@@ -110,6 +116,7 @@ impl Recipe {
             step: config.step.unwrap_or(StepChoice::Auto),
             precision: config.precision.unwrap_or(Precision::F32),
             loss: Loss::new(task, label_smoothing),
+            rows,
         }
     }
 
@@ -128,10 +135,15 @@ impl Recipe {
         // Noisy labels are soon learnt by heart, even by the narrowest.
         let width = if self.loss == Loss::Squared { narrowest } else { narrowest.max(REFERENCE_WIDTH / 2) };
         let capacity = (width as f64 / REFERENCE_WIDTH as f64).sqrt();
+        let wanted_steps = STEPS_PER_FURTHER_LAYER * hidden.len().saturating_sub(1);
+        let made_up = match strength {
+            Strength::Strong => (wanted_steps as f64 / self.steps_per_epoch(self.rows) as f64).clamp(1.0, MOST_MADE_UP),
+            _ => 1.0,
+        };
         Self {
             strength: Strength::Light,
             epochs: (self.epochs as f64 * (restraint.share_of_epochs / capacity).min(1.0)).ceil() as usize,
-            weight_decay: self.weight_decay * (restraint.times_decay * capacity).max(1.0),
+            weight_decay: self.weight_decay * (restraint.times_decay * capacity).max(1.0) * made_up,
             sparsity: (self.sparsity * restraint.times_sparsity).min(MOST_SPARSITY).max(self.sparsity),
             ..self.clone()
         }

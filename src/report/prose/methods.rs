@@ -137,13 +137,15 @@ fn repeats(results: &Results) -> Option<String> {
 }
 
 fn tuning(results: &Results) -> Option<String> {
+    const BY_WIDTH: &str = "epochs fell and weight decay rose with the square root of the width";
     let saved = &results.tuning.as_ref()?.saved;
     let Recipe { epochs, weight_decay, dropout, .. } = saved_recipe(results);
     let also = if results.settings.model.curves.is_none() { ", and whether to use ramps" } else { "" };
     let by_width = match saved.strength {
         Strength::Auto | Strength::Light => String::new(),
-        Strength::Medium | Strength::Strong => format!(
-            " They hold at {REFERENCE_WIDTH} units a layer; epochs fell and weight decay rose with the square root of the width."
+        Strength::Medium => format!(" They hold at {REFERENCE_WIDTH} units a layer; {BY_WIDTH}."),
+        Strength::Strong => format!(
+            " They hold for one layer of {REFERENCE_WIDTH} units; {BY_WIDTH}, and where an epoch had few steps, weight decay rose with depth too."
         ),
     };
     let ramps = if saved.curves { "with" } else { "without" };
