@@ -63,6 +63,11 @@ impl BatchPlan {
         plan
     }
 
+    /// The 32-bit words that one shuffled epoch of this many rows adds to a plan.
+    pub fn words_per_epoch(recipe: &Recipe, rows: usize) -> usize {
+        rows + recipe.steps_per_epoch(rows) * size_of::<Batch>() / size_of::<u32>()
+    }
+
     pub fn rows_of(&self, batch: &Batch) -> &[u32] {
         &self.rows[batch.start as usize..][..batch.length as usize]
     }

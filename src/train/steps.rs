@@ -86,8 +86,8 @@ impl<'a> Steps<'a> {
         let floats = (activations + 2 * shape.parameters()).max(rows * shape.outputs() / 4);
         #[cfg(feature = "wgpu")]
         if let Some(limits) = backend.gpu {
-            let floats = floats.max(super::gpu::tile_floats(shape, recipe.batch_rows(rows)));
-            return (limits.buffer_bytes.min(GPU_STACK_BYTES) / size_of::<f32>() / floats).clamp(1, MOST_GPU_RUNS);
+            let room = limits.buffer_bytes.min(GPU_STACK_BYTES) / size_of::<f32>();
+            return (room / floats).min(super::gpu::most_runs(shape, recipe, rows, room)).clamp(1, MOST_GPU_RUNS);
         }
         (CPU_STACK_FLOATS / floats).clamp(1, MOST_CPU_RUNS)
     }

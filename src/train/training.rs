@@ -95,7 +95,8 @@ impl<'a> Training<'a> {
         let most_rows = self.runs.iter().map(|run| run.set.rows.len()).max().unwrap_or(1);
         let work = runs * most_rows * work_per_row(self.stack.shape);
         let is_shuffled = self.recipe.batch_rows(most_rows) < most_rows;
-        let words = runs * if is_shuffled { most_rows } else { FULL_BATCH_WORDS };
+        let words =
+            runs * if is_shuffled { BatchPlan::words_per_epoch(self.recipe, most_rows) } else { FULL_BATCH_WORDS };
         let most_words = runs.saturating_mul(PLAN_WORDS_PER_RUN).min(MOST_PLAN_WORDS);
         (self.step.work_per_call() / work).min(most_words / words).max(1)
     }

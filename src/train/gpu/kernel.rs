@@ -11,6 +11,8 @@ use super::update::{Optimiser, add_gradients, apply, find_block, total_loss, zer
 
 /// The groups that a workgroup takes of a spread batch. Few, so that a few runs still fill the device.
 pub const SPREAD_GROUPS: usize = 4;
+/// A spread batch is summed in parts of this many groups.
+const SUMMED_GROUPS: usize = 64;
 
 /// The cursor holds the step that [`pass`] takes next, and the one that it took. With the count on the device, every
 /// step is launched with the same arguments, and nothing is uploaded for it.
@@ -143,12 +145,15 @@ pub fn update(
     if step < count_batches(words, sizes, run) {
         let batch = read_batch(words, sizes, run, step);
         let groups = batch.length.div_ceil(GROUP_ROWS);
-        let tile_at = run * (batch_groups * sizes.stride) as usize;
-        let tile = &tiles[tile_at..tile_at + groups * sizes.stride as usize];
+        let stride = sizes.stride as usize;
+        let tile = &tiles[run * batch_groups as usize * stride..(run * batch_groups as usize + groups) * stride];
         if number < sizes.blocks as usize {
             let block = find_block(words, sizes, number);
             let mut gradients = zero_gradients();
-            add_gradients(&mut gradients, tile, sizes, &block, groups);
+            for first in range_stepped(0usize, groups, SUMMED_GROUPS) {
+                let part = &tile[first * stride..groups * stride];
+                add_gradients(&mut gradients, part, sizes, &block, min(groups - first, SUMMED_GROUPS));
+            }
             let start = run * sizes.parameters as usize;
             let end = start + sizes.parameters as usize;
             let weights = &mut parameters[start..end];
@@ -158,7 +163,11 @@ pub fn update(
         }
         // One more thread than blocks is launched.
         if number == sizes.blocks as usize {
-            losses[run * steps as usize + step as usize] = total_loss(tile, sizes, groups);
+            let mut loss = 0.0f32;
+            for first in range_stepped(0usize, groups, SUMMED_GROUPS) {
+                loss += total_loss(&tile[first * stride..groups * stride], sizes, min(groups - first, SUMMED_GROUPS));
+            }
+            losses[run * steps as usize + step as usize] = loss;
         }
     }
 }

@@ -105,6 +105,13 @@ impl Layout {
         self.places.iter().map(|place| (place.outputs as usize).div_ceil(BLOCK_SIDE)).max().unwrap_or(1)
     }
 
+    /// What one run adds to [`Self::words`], at most, apart from its rows and batches.
+    pub fn most_words_besides_plan(&self) -> usize {
+        let classes = self.places[self.places.len() - 1].outputs as usize;
+        let constants = INPUT_CONSTANTS * self.places[0].inputs as usize + TARGET_CONSTANTS + classes;
+        self.places.len() * PLACE_WORDS + HEADER_WORDS + constants
+    }
+
     /// All that the kernel reads besides the table, as one buffer, since WebGPU promises only eight.
     pub fn words(&self, sets: &[&TrainingSet], plans: &[BatchPlan]) -> Vec<u32> {
         let width = self.places[0].inputs as usize;

@@ -24,14 +24,15 @@ use self::update::OptimiserLaunch;
 use super::batches::{Batch, BatchPlan};
 use super::burn_step::BurnStep;
 use super::data::StoredTargets;
+use super::recipe::Recipe;
 use super::step::{Dropout, Hyperparameters, Stack, State, Step};
 use crate::backend::GpuLimits;
 use crate::config::Optimizer;
 use crate::model::{Shape, to_floats};
 use crate::task::Loss;
 
-/// Parameters × rows that are submitted at once: a fraction of a second on an integrated GPU, so that no watchdog
-/// ends it.
+/// Parameters × rows that are submitted at once, unless one step of one run is more: a fraction of a second on an
+/// integrated GPU, so that no watchdog ends it.
 const SUBMITTED_WORK: usize = 2_000_000_000;
 /// Floats in the tiles of the rows that are scored at once.
 const SCORING_FLOATS: usize = 1 << 24;
@@ -53,9 +54,12 @@ pub(super) fn fits(shape: &Shape, batch_rows: usize, limits: GpuLimits) -> bool 
     Spread::new(&layout, batch_rows, limits).is_within(&layout, limits)
 }
 
-/// The floats that each run takes in the kernel's largest buffer.
-pub(super) fn tile_floats(shape: &Shape, batch_rows: usize) -> usize {
-    Layout::new(shape).tile_floats(batch_rows)
+/// The runs on this many rows whose step is one submission, and whose buffers each fit in `room` floats.
+pub(super) fn most_runs(shape: &Shape, recipe: &Recipe, rows: usize, room: usize) -> usize {
+    let layout = Layout::new(shape);
+    let batch_rows = recipe.batch_rows(rows);
+    let words = BatchPlan::words_per_epoch(recipe, rows) + layout.most_words_besides_plan();
+    (room / words.max(layout.tile_floats(batch_rows))).min(SUBMITTED_WORK / (batch_rows * shape.parameters()))
 }
 
 /// The kernel indexes plain lists, and a device may pad the rows of a matrix.
@@ -258,7 +262,8 @@ impl Step for GpuStep<'_> {
         let layout = Layout::new(stack.shape);
         let width = stack.shape.outputs();
         let longest = rows.iter().map(|rows| rows.len()).max().unwrap_or(0);
-        let at_once = Spread::scored_rows(&layout, rows.len(), SCORING_FLOATS);
+        let submitted_rows = (SUBMITTED_WORK / (rows.len() * stack.shape.parameters())).max(1);
+        let at_once = Spread::scored_rows(&layout, rows.len(), SCORING_FLOATS).min(submitted_rows);
         let mut outputs = vec![Vec::new(); rows.len()];
         for start in (0..longest).step_by(at_once) {
             let length = at_once.min(longest - start);

@@ -53,9 +53,10 @@ pub fn zero_gradients() -> Array<f32> {
     gradients
 }
 
-/// Adds the share of the first `groups` of a tile.
+/// Adds the share of the first `groups` of a tile. It is summed apart, so that a long batch loses few digits.
 #[cube]
 pub fn add_gradients(gradients: &mut Array<f32>, tile: &[Group], sizes: &Sizes, block: &Block, groups: usize) {
+    let mut share = zero_gradients();
     for group in 0..groups {
         let group_at = group * sizes.stride as usize;
         let mut errors = Array::<Group>::new(BLOCK_SIDE);
@@ -70,14 +71,18 @@ pub fn add_gradients(gradients: &mut Array<f32>, tile: &[Group], sizes: &Sizes, 
             let inputs = tile[group_at + block.layer.inputs_at + input];
             #[unroll]
             for column in 0..BLOCK_SIDE {
-                let mut sum = gradients[row * BLOCK_SIDE + column];
+                let mut sum = share[row * BLOCK_SIDE + column];
                 #[unroll]
                 for lane in 0..GROUP_ROWS {
                     sum = fma(inputs.extract(lane), errors[column].extract(lane), sum);
                 }
-                gradients[row * BLOCK_SIDE + column] = sum;
+                share[row * BLOCK_SIDE + column] = sum;
             }
         }
+    }
+    #[unroll]
+    for own in 0..BLOCK_WEIGHTS {
+        gradients[own] += share[own];
     }
 }
 
