@@ -155,7 +155,7 @@ pub(super) fn split_limit(cell: &str) -> Option<(Side, Option<&str>)> {
     let (side, rest) = below.or_else(|| Some((Side::Above, cell.strip_prefix(['>', '≥'])?)))?;
     let limit = rest.strip_prefix('=').unwrap_or(rest).trim_start();
     let is_acronym = (2..=4).contains(&limit.len()) && limit.bytes().all(|byte| byte.is_ascii_alphabetic());
-    Some((side, Some(limit).filter(|_| !is_acronym || side == Side::Above)))
+    Some((side, (!is_acronym || side == Side::Above).then_some(limit)))
 }
 
 /// The marks of Stata and SAS for a missing value: `.`, `._` and `.a` to `.z`.

@@ -100,6 +100,7 @@ pub(super) struct Hyperparameters {
     pub weight_decay: f32,
     pub sparsity: f32,
     pub dropout: Option<Dropout>,
+    #[cfg_attr(not(feature = "flex"), expect(dead_code, reason = "only the fused step has a choice"))]
     pub precision: Precision,
 }
 

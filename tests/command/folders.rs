@@ -183,7 +183,7 @@ fn format_1_opens() {
 fn format_2_opens() {
     let at = "tests/fixtures/format-2";
     let sandbox = Sandbox::with_copy_of(at);
-    for (model, predictions) in [("run/models/3-3", "numbers"), ("classes", "classes")] {
+    for (model, predictions) in [("run/models/3-3", "numbers"), ("classes", "classes"), ("twin/ensemble", "twin")] {
         let found = sandbox.ok(&format!("predict {at}/{model}.safetensors {at}/table.csv"));
         assert_near(&csv_numbers(&found), &csv_numbers(&sandbox.text(&format!("{at}/{predictions}.csv"))), 1e-5);
     }
@@ -191,7 +191,12 @@ fn format_2_opens() {
         let scores = sandbox.json(&format!("evaluate {at}/run/{model}.safetensors {at}/table.csv"));
         assert_eq!(scores["is_training_table"], true);
     }
-    let stored = sandbox.json_file(&format!("{at}/run/results.json"));
-    let results = trainer::Results::load(sandbox.path(&format!("{at}/run/results.json"))).unwrap();
-    assert_eq!(results.verdict.unwrap().recommended, stored["verdict"]["recommended"]);
+    for folder in ["run", "twin"] {
+        let stored = sandbox.json_file(&format!("{at}/{folder}/results.json"));
+        let results = trainer::Results::load(sandbox.path(&format!("{at}/{folder}/results.json"))).unwrap();
+        let again: serde_json::Value = serde_json::from_str(&trainer::to_json(&results)).unwrap();
+        for pointer in ["/verdict/recommended", "/tuning/saved", "/equation/summary"] {
+            assert_eq!(again.pointer(pointer), stored.pointer(pointer), "{folder}{pointer}");
+        }
+    }
 }
