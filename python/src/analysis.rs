@@ -15,7 +15,7 @@ use crate::tables::{Frame, Table};
 use crate::threads::{Watch, watched};
 
 /// A result in each form that the command gives it.
-#[pyclass(frozen, get_all, skip_from_py_object, module = "trainer._native")]
+#[pyclass(frozen, get_all, module = "trainer._native")]
 #[derive(Clone)]
 pub struct Document {
     json: String,

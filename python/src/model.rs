@@ -15,7 +15,7 @@ use crate::errors::{guarded, sentences};
 use crate::tables::{Frame, Table};
 use crate::threads::briefly;
 
-#[pyclass(frozen, skip_from_py_object, module = "trainer._native")]
+#[pyclass(frozen, module = "trainer._native")]
 #[derive(Clone)]
 pub struct Model(pub Arc<trainer::Model>);
 
