@@ -191,11 +191,13 @@ fn format_2_opens() {
         let scores = sandbox.json(&format!("evaluate {at}/run/{model}.safetensors {at}/table.csv"));
         assert_eq!(scores["is_training_table"], true);
     }
-    for folder in ["run", "twin"] {
+    for (folder, pointers) in
+        [("run", ["/verdict/recommended", "/rows"]), ("twin", ["/tuning/saved", "/equation/summary"])]
+    {
         let stored = sandbox.json_file(&format!("{at}/{folder}/results.json"));
         let results = trainer::Results::load(sandbox.path(&format!("{at}/{folder}/results.json"))).unwrap();
         let again: serde_json::Value = serde_json::from_str(&trainer::to_json(&results)).unwrap();
-        for pointer in ["/verdict/recommended", "/tuning/saved", "/equation/summary"] {
+        for pointer in pointers {
             assert_eq!(again.pointer(pointer), stored.pointer(pointer), "{folder}{pointer}");
         }
     }
