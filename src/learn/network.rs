@@ -51,7 +51,7 @@ impl Learner for NetworkLearner {
         let shape = Shape::new(settings.inputs.widest(), &self.hidden, dataset.targets.outputs());
         let parameters = shape.parameters();
         let batch_rows = recipe.batch_rows(dataset.rows());
-        let activations = batch_rows * shape.0.iter().sum::<usize>();
+        let activations = recipe.batch_activations(&shape, dataset.rows());
         Steps::check_buffers(backend, (dataset.rows() * shape.inputs()).max(activations).max(parameters))?;
         // The fused step keeps a gradient for each part of a batch, and autodiff keeps the batch's activations.
         let per_step = match Steps::is_fused(backend, recipe.step) {

@@ -147,7 +147,7 @@ impl Pilot<'_, '_> {
         let reading = self.shared.reading(self.split, self.view, tuning.curves);
         let outputs = study.dataset.targets.outputs();
         let shape = Shape::new(steps.matrix.width, &PILOT_LAYERS, outputs);
-        Steps::check_buffers(&study.backend, recipe.batch_rows(self.view.rows.len()) * shape.0.iter().sum::<usize>())?;
+        Steps::check_buffers(&study.backend, recipe.batch_activations(&shape, self.view.rows.len()))?;
         let set_of = |fold: &InnerFold| reading.training_set(self.view, &fold.train, steps, &recipe, self.key);
         let sets: Vec<_> = self.folds.iter().map(set_of).collect();
         let runs = sets.iter().enumerate().map(|(fold, set)| Run { key: self.key.child(fold), set }).collect();

@@ -185,6 +185,11 @@ impl Recipe {
         }
     }
 
+    /// The floats that such a batch takes in all of a network's layers.
+    pub fn batch_activations(&self, shape: &Shape, rows: usize) -> usize {
+        self.batch_rows(rows) * shape.0.iter().sum::<usize>()
+    }
+
     pub fn steps_per_epoch(&self, rows: usize) -> usize {
         rows.div_ceil(self.batch_rows(rows))
     }

@@ -82,7 +82,7 @@ impl<'a> Steps<'a> {
             // The fused step takes runs one by one, so a stack only spares quick runs the cost of a file each.
             return (FUSED_STACK_WORK / work_per_row(shape) / rows / recipe.epochs).clamp(1, MOST_FUSED_RUNS);
         }
-        let activations = recipe.batch_rows(rows) * shape.0.iter().sum::<usize>();
+        let activations = recipe.batch_activations(shape, rows);
         let floats = (activations + 2 * shape.parameters()).max(rows * shape.outputs() / 4);
         #[cfg(feature = "wgpu")]
         if let Some(limits) = backend.gpu {

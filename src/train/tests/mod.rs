@@ -14,7 +14,7 @@ use self::case::{ALL_RUNS, Case, TASKS, Table, all_backends, assert_close, cpu, 
 use self::reference::Reference;
 use super::burn_step::BurnStep;
 use super::{Recipe, Steps};
-use crate::config::{ClassWeights, Optimizer, Precision, StepChoice, Task, TrainingConfig};
+use crate::config::{ClassWeights, Optimizer, Precision, StepChoice, Strength, Task, TrainingConfig};
 use crate::model::{Mlp, to_floats};
 use crate::task::Loss;
 
@@ -272,5 +272,18 @@ fn a_recipes_config_leaves_nothing_to_the_table() {
     for task in TASKS {
         let config = Recipe::new(&TrainingConfig::default(), 100, task).to_config();
         assert_eq!(Recipe::new(&config, 100_000, task).to_config(), config);
+    }
+}
+
+#[test]
+fn weight_decay_rises_with_depth_only_when_strong_and_on_few_rows() {
+    for task in TASKS {
+        let rises = |rows: usize, strength: Strength| {
+            let recipe = Recipe::new(&TrainingConfig::default(), rows, task);
+            recipe.at_strength(strength, &[32; 3]).weight_decay > recipe.at_strength(strength, &[32]).weight_decay
+        };
+        assert!(rises(1000, Strength::Strong));
+        assert!(!rises(1000, Strength::Medium));
+        assert!(!rises(30_000, Strength::Strong));
     }
 }
